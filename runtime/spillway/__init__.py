@@ -1,0 +1,1 @@
+"""Keeps LLM agents alive through context overflow and truncated output."""

@@ -1,0 +1,1 @@
+"""Decisions about failures, free of I/O."""

@@ -1,0 +1,26 @@
+"""What a provider's error means."""
+
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from spillway_telemetry.records import Kind
+
+
+class Classification(Struct, frozen=True):
+    kind: Kind
+    prompt_tokens: int | None = None
+    limit_tokens: int | None = None
+    """The window or, for `output_cap`, the highest legal `max_tokens`."""
+    at_least: bool = False
+    """`prompt_tokens` is only a lower bound."""
+    media: bool = False
+    """The API refused an image or a document, whatever the kind."""
+    message_index: int | None = None
+    """The message that the error points at, as in `messages.41.content.3`."""
+    message: str = ""
+    """The provider's own words, without their envelope."""
+
+
+Classifier = Callable[[int | None, object], Classification | None]
+"""An application's classifier. None leaves the error to the built-in rules."""

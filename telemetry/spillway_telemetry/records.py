@@ -1,0 +1,275 @@
+"""One typed record for each decision. Spans, metrics, logs, events and the live page all derive from them.
+
+A send emits `SendStarted`, then any other records in the order they ended, then `SendEnded`. A send that
+waits for its caller's tools, or is taken over after a crash, starts again with `resumed` set.
+Records hold no credential, and no prompt text outside `Attempted.content`. Names of models, agents, tools
+and conversations are the caller's text.
+"""
+
+from collections.abc import Callable
+from typing import Literal
+
+from msgspec import Struct, field
+
+Door = Literal["gateway", "conversations", "library"]
+Status = Literal["completed", "awaiting_tools", "failed", "cancelled", "step_limit", "hook_limit"]
+Kind = Literal[
+    "context_overflow",
+    "input_plus_output",
+    "output_cap",
+    "request_bytes",
+    "stale_thinking",
+    "rate_limit",
+    "transient",
+    "fatal",
+    "max_output_tokens",
+]
+Stage = Literal["budget", "snip", "microcompact", "collapse", "compact", "media", "thinking"]
+Reason = Literal["proactive", "reactive"]
+Budget = Literal[
+    "drain",
+    "reactive_compaction",
+    "halving",
+    "proactive_compaction",
+    "lowering",
+    "bytes",
+    "media",
+    "escalation",
+    "continuation",
+    "backoff",
+    "stale_thinking",
+    "paid_compaction",
+    "hook",
+]
+CacheMiss = Literal["our_edit", "client_change", "expiry"]
+
+
+class SendInfo(Struct, kw_only=True):
+    """Whose send a record belongs to."""
+
+    id: str
+    door: Door
+    agent: str
+    model: str
+    conversation: str
+    owner: str = ""
+    """The name of the caller's Spillway token, where tokens are in use."""
+    traceparent: str | None = None
+    tracestate: str | None = None
+    trace_id: str | None = None
+    """Set by the span sink when the send starts, if its trace is sampled."""
+
+
+class Tokens(Struct, frozen=True):
+    """The API's four token counts. They are disjoint."""
+
+    input: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    output: int = 0
+
+    @property
+    def prompt(self) -> int:
+        return self.input + self.cache_read + self.cache_write
+
+    def __add__(self, other: "Tokens") -> "Tokens":
+        return Tokens(
+            self.input + other.input,
+            self.cache_read + other.cache_read,
+            self.cache_write + other.cache_write,
+            self.output + other.output,
+        )
+
+
+class Removal(Struct, frozen=True):
+    """What a checkpoint took out of one message of the history."""
+
+    message: int
+    tool: str | None
+    stage: Stage
+    tokens: int
+
+
+class Composition(Struct, frozen=True):
+    """What fills a prompt, in estimated tokens."""
+
+    total: int
+    system: int
+    tool_schemas: int
+    tool_results: dict[str, int]
+    """The five tools whose results take the most room."""
+
+
+class Content(Struct, frozen=True):
+    """An attempt's text, as Messages API JSON. Present only where content capture is switched on."""
+
+    system: bytes
+    messages: bytes
+    reply: bytes
+
+
+class Record(Struct, kw_only=True, tag=True):
+    step: int = 0
+    """The step being worked on, from 1."""
+    attempt: int = 0
+    """How many upstream requests the send has made."""
+    start: int = 0
+    end: int = 0
+    """Nanoseconds since the epoch. An instant has `start == end`."""
+
+
+class SendStarted(Record):
+    resumed: bool = False
+
+
+class Attempted(Record):
+    """One upstream request, and what became of it."""
+
+    purpose: Literal["step", "summary"]
+    model: str
+    outcome: Kind | Literal["ok", "cancelled"]
+    http_status: int | None
+    tokens: Tokens
+    usage_complete: bool
+    discarded: bool
+    """A step attempt whose output was paid for and not kept."""
+    prompt_tokens: int
+    """As the provider reported it, else as estimated."""
+    window: int | None
+    max_tokens: int
+    compacted: bool = False
+    """The prompt was derived from a checkpoint."""
+    stop_reason: str | None = None
+    response_id: str | None = None
+    first_token_seconds: float | None = None
+    cache_miss: CacheMiss | None = None
+    dollars: float | None = None
+    """None where the model has no configured price."""
+    content: Content | None = None
+
+
+class StepKept(Record):
+    pass
+
+
+class Withheld(Record):
+    """A failed step attempt that entered a cascade instead of going straight to the consumer."""
+
+    kind: Kind
+    http_status: int | None
+    prompt_tokens: int | None
+    limit_tokens: int | None
+
+
+class Reduced(Record):
+    """A stage's part in a checkpoint that was committed."""
+
+    stage: Stage
+    reason: Reason
+    tokens_before: int
+    tokens_after: int
+    removed: list[Removal] = field(default_factory=list)
+
+
+class Drained(Record):
+    committed: bool
+    tokens_before: int
+    tokens_after: int
+
+
+class Compacted(Record):
+    reason: Reason
+    number: int
+    """From 1, within its budget."""
+    shortened: bool
+    summarised: bool
+    """False where there was no usable summary, so that a digest stands alone."""
+    calls: int
+    tokens_before: int
+    tokens_after: int
+
+
+class OutputRecovered(Record):
+    action: Literal["lower", "escalate", "continue"]
+    max_tokens: int
+
+
+class BackedOff(Record):
+    kind: Kind
+    seconds: float
+
+
+class BudgetUsed(Record):
+    budget: Budget
+    used: int
+    limit: int
+
+
+class BudgetExhausted(Record):
+    """A send needed this budget and had none left."""
+
+    budget: Budget
+
+
+class RecoveryEnded(Record):
+    """One for each kind that a step withheld. It starts at the first such error."""
+
+    kind: Kind
+    result: Literal["recovered", "surfaced", "cancelled"]
+
+
+class Observed(Record):
+    """What `observe` mode would have done."""
+
+    action: Literal["reduce", "recover"]
+    kind: Kind | None
+    tokens_before: int
+    tokens_after: int | None
+
+
+class ToolRan(Record):
+    tool: str
+    call_id: str
+    outcome: Literal["ok", "error", "timeout", "cancelled", "interrupted"]
+
+
+class HookRan(Record):
+    hook: str
+    outcome: Literal["passed", "blocked", "error", "timeout"]
+
+
+class HookSkipped(Record):
+    reason: Literal["api_error", "cancelled"]
+
+
+class SendEnded(Record):
+    """`tokens` and `dollars` cover the whole send. With `awaiting_tools`, the send will be resumed."""
+
+    status: Status
+    error_kind: Kind | None
+    steps: int
+    tokens: Tokens
+    usage_complete: bool
+    dollars: float | None = None
+    rescued: bool = False
+    """It withheld an error and still completed."""
+    needed_checkpoint: bool = False
+    """Its whole history would not have fitted the window."""
+    composition: Composition | None = None
+
+
+class StoreFailed(Struct, tag=True):
+    operation: Literal["read", "write"]
+    error: str
+    """The exception's type."""
+
+
+class Refused(Struct, tag=True):
+    """A request that the service turned away."""
+
+    limit: Literal["body_size", "nesting", "bytes_in_flight", "sends", "event_backlog", "access", "draining"]
+
+
+ServiceRecord = StoreFailed | Refused
+Listener = Callable[[SendInfo, Record], None]
+ServiceListener = Callable[[ServiceRecord], None]
