@@ -1,0 +1,120 @@
+"""Decides what a provider's error means, from the strongest evidence that it holds.
+
+Calling something an overflow costs a conversation its history, so every other reading of a limit (money,
+a throttle, bytes, one field, the output cap) gets its turn before free text may say so.
+"""
+
+import re
+from typing import NamedTuple
+
+from spillway.recovery import rules
+from spillway.recovery.counts import Counts, read_counts, read_output_cap
+from spillway.recovery.failure import Classification
+from spillway.recovery.unwrap import unwrap
+from spillway.recovery.wording import normalise, without_echoes
+from spillway_telemetry.records import Kind
+
+_MESSAGE_INDEX = re.compile(r"\bmessages(?:\.|\[)([0-9]{1,6})\b")
+_STATED_STATUS = re.compile(r"(?:^|(?:code|status|error|http)[ :=(]{1,3})([45][0-9]{2})\b(?! tokens)")
+_ONLY_A_STATUS = re.compile(r"(?:error code: )?[0-9]{3}(?: status code)?(?: \(no body\))?")
+
+
+class _Evidence(NamedTuple):
+    status: int | None
+    text: str
+    codes: list[str]
+    counts: Counts
+    bodiless: bool
+
+    def says(self, rule: re.Pattern[str]) -> bool:
+        return bool(rule.search(self.text)) or self.coded(rule)
+
+    def coded(self, rule: re.Pattern[str]) -> bool:
+        return any(map(rule.search, self.codes))
+
+
+def classify(status: int | None, body: object) -> Classification:
+    """Classify an SDK exception, a parsed error, nested or escaped JSON, HTML, bytes or bare text."""
+    error = unwrap(body)
+    message = error.messages[0] if error.messages else ""
+    if error.transport_failed:
+        return Classification("transient", message=message)
+
+    text = ". ".join(normalise(without_echoes(part)) for part in error.messages)
+    codes = [normalise(code) for code in error.codes[:20]]
+    counts = read_counts(text, error.numbers)
+    bodiless = error.empty or bool(_ONLY_A_STATUS.fullmatch(text))
+    evidence = _Evidence(_error_status(status or error.status, [*codes, text]), text, codes, counts, bodiless)
+    kind = _unrelated_to_size(evidence) or _exceeded_limit(evidence) or _generic(evidence)
+
+    index = _MESSAGE_INDEX.search(text)
+    message_index = int(index[1]) if index else None
+    if kind in ("context_overflow", "input_plus_output"):
+        return Classification(
+            kind, counts.prompt, counts.window, counts.at_least, False, message_index, message
+        )
+    return Classification(
+        kind,
+        limit_tokens=read_output_cap(text) if kind == "output_cap" else None,
+        media=kind in ("request_bytes", "fatal") and _rejects_media(evidence),
+        message_index=message_index,
+        message=message,
+    )
+
+
+def _error_status(status: int | None, texts: list[str]) -> int | None:
+    """An error inside a stream arrives with 200, which says nothing. Its body may name a status."""
+    if status is not None and status >= 400:
+        return status
+    return next((int(found[1]) for found in map(_STATED_STATUS.search, texts) if found), None)
+
+
+def _unrelated_to_size(error: _Evidence) -> Kind | None:
+    if error.status in (401, 402) or error.says(rules.REFUSED):
+        return "fatal"
+    if error.says(rules.QUOTA_SPENT) and not error.says(rules.QUOTA_REFILLS):
+        return "fatal"
+    if error.status == 429 or error.says(rules.THROTTLED):
+        # Relays put their own 429 around an overflow, but a throttle never measures against the window.
+        measured = error.says(rules.NAMES_WINDOW) and _by_numbers(error.counts)
+        return None if measured and not rules.THROTTLED.search(error.text) else "rate_limit"
+    return "stale_thinking" if error.says(rules.STALE_THINKING) else None
+
+
+def _exceeded_limit(error: _Evidence) -> Kind | None:
+    in_tokens = error.says(rules.NAMES_TOKENS)
+    if error.says(rules.TOO_MANY_BYTES) and not in_tokens and not error.says(rules.OUT_OF_MEMORY):
+        return "request_bytes"
+    if not error.says(rules.NAMES_WINDOW) and (error.says(rules.FIELD_LIMIT) or error.says(rules.MEDIA)):
+        return None
+    if (in_tokens or error.says(rules.OVERFLOW)) and (kind := _by_numbers(error.counts)):
+        return kind
+    if error.says(rules.INPUT_PLUS_OUTPUT):
+        return "input_plus_output"
+    if error.says(rules.OUTPUT_CAP) and not error.says(rules.OUTPUT_TOO_SMALL):
+        return "output_cap"
+    if error.coded(rules.OVERFLOW_CODE) or error.says(rules.OVERFLOW):
+        return "context_overflow"
+    return None
+
+
+def _by_numbers(counts: Counts) -> Kind | None:
+    if counts.window is None:
+        return None
+    if counts.prompt is None:
+        return "output_cap" if (counts.output or 0) >= counts.window else None
+    if counts.prompt >= counts.window:
+        return "context_overflow"
+    return "input_plus_output" if counts.prompt + (counts.output or 0) > counts.window else None
+
+
+def _generic(error: _Evidence) -> Kind:
+    if error.status == 413:
+        return "context_overflow" if error.bodiless else "request_bytes"
+    if error.status is not None:
+        return "transient" if error.status in (408, 409, 499) or error.status >= 500 else "fatal"
+    return "transient" if error.says(rules.TRANSIENT) and not error.coded(rules.INVALID_REQUEST) else "fatal"
+
+
+def _rejects_media(error: _Evidence) -> bool:
+    return error.says(rules.MEDIA) and not error.says(rules.REFUSED)
