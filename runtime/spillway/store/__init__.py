@@ -1,0 +1,6 @@
+"""Checkpoints, notes and send records, on SQLite or PostgreSQL."""
+
+from spillway.store.interface import StoredCheckpoint, StoreError
+from spillway.store.store import Store
+
+__all__ = ["Store", "StoreError", "StoredCheckpoint"]

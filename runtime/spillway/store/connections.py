@@ -1,0 +1,77 @@
+"""Threads that each keep one connection, and run transactions on it."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from typing import TypeVar
+
+from spillway.store.interface import StoreError
+from spillway.store.sql import Engine, Sql
+
+T = TypeVar("T")
+
+
+class Unreachable(StoreError):
+    """The database as a whole is away, so other calls would fail too."""
+
+
+def failure(engine: Engine, error: Exception, kind: type[StoreError] = StoreError) -> StoreError:
+    return kind(f"Cannot use the store {engine.name}: {engine.explain(error)}")
+
+
+class Connections:
+    def __init__(self, engine: Engine, size: int) -> None:
+        self._engine = engine
+        self._threads = ThreadPoolExecutor(size, "spillway-store")
+        self._by_thread: dict[int, Sql] = {}
+
+    def submit(self, work: Callable[[Sql], T], begin: str | None) -> Future[T]:
+        """Without `begin` there is no transaction, and `work` must be safe to repeat."""
+        return self._threads.submit(self._run, work, begin)
+
+    def interrupt(self) -> None:
+        for sql in list(self._by_thread.values()):
+            self._engine.interrupt(sql)
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
+        while self._by_thread:
+            self._by_thread.popitem()[1].connection.close()
+
+    def _run(self, work: Callable[[Sql], T], begin: str | None) -> T:
+        if begin is None:
+            return self._start(work)[1]
+        sql, _ = self._start(lambda sql: sql.execute(begin))
+        try:
+            result = work(sql)
+            sql.connection.commit()
+        except BaseException as error:
+            with suppress(*self._engine.errors):
+                sql.connection.rollback()
+            if isinstance(error, self._engine.errors):
+                raise failure(self._engine, error) from None
+            raise
+        return result
+
+    def _start(self, first: Callable[[Sql], T]) -> tuple[Sql, T]:
+        """A kept connection may have died while idle, as in a restart. Only using it tells."""
+        thread = threading.get_ident()
+        kept = self._by_thread.get(thread)
+        sql = kept or self._connect(thread)
+        try:
+            return sql, first(sql)
+        except self._engine.errors as error:
+            if not self._engine.is_lost(sql):
+                raise failure(self._engine, error) from None
+            self._by_thread.pop(thread).connection.close()
+            if not kept:
+                raise failure(self._engine, error, Unreachable) from None
+        return self._start(first)
+
+    def _connect(self, thread: int) -> Sql:
+        try:
+            sql = self._by_thread[thread] = self._engine.connect()
+        except self._engine.errors as error:
+            raise failure(self._engine, error, Unreachable) from None
+        return sql

@@ -1,0 +1,36 @@
+"""Short-lived text and claims that replicas share. A note and a claim may have the same key."""
+
+from spillway.store.database import URGENT_SECONDS, Database
+from spillway.store.sql import escape, unescape
+
+
+class Notes:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def get(self, key: bytes) -> str | None:
+        rows = await self._database.lookup(
+            "SELECT text FROM notes WHERE key = ? AND expires_at > clock()", key
+        )
+        return unescape(rows[0][0]) if rows else None
+
+    async def put(self, key: bytes, owner: str, text: str, seconds: float) -> None:
+        await self._change(
+            "INSERT INTO notes (key, owner, text, expires_at) VALUES (?, ?, ?, clock() + ?) ON CONFLICT (key) "
+            "DO UPDATE SET owner = excluded.owner, text = excluded.text, expires_at = excluded.expires_at",
+            *(key, escape(owner), escape(text), seconds),
+        )
+
+    async def claim(self, key: bytes, holder: str, seconds: float) -> bool:
+        return await self._change(
+            "INSERT INTO claims (key, holder, expires_at) VALUES (?, ?, clock() + ?) ON CONFLICT (key) "
+            "DO UPDATE SET holder = excluded.holder, expires_at = excluded.expires_at "
+            "WHERE claims.holder = excluded.holder OR claims.expires_at <= clock()",
+            *(key, escape(holder), seconds),
+        )
+
+    async def release(self, key: bytes, holder: str) -> None:
+        await self._change("DELETE FROM claims WHERE key = ? AND holder = ?", key, escape(holder))
+
+    async def _change(self, query: str, *values: object) -> bool:
+        return await self._database.write(lambda sql: sql.execute(query, *values) > 0, URGENT_SECONDS)

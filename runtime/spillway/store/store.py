@@ -1,0 +1,45 @@
+"""The store as the rest of Spillway sees it."""
+
+from spillway.store import retention
+from spillway.store.checkpoints import Checkpoints
+from spillway.store.database import Database
+from spillway.store.notes import Notes
+
+SECRET = "SELECT secret FROM spillway_secret"
+
+
+class Store:
+    """Every failure of the database is a `StoreError`, and the store recovers from each by itself."""
+
+    def __init__(self, database: Database, secret: bytes) -> None:
+        self.database = database
+        self.secret = secret
+        """Random, made with the database and shared by its replicas."""
+        self.checkpoints = Checkpoints(database)
+        self.notes = Notes(database)
+
+    @classmethod
+    async def open(cls, location: str) -> "Store":
+        """`location` is a file's path, `:memory:` or a `postgresql://` URL."""
+        database = await Database.open(location)
+        try:
+            return cls(database, await database.read(lambda sql: sql.value(SECRET)))
+        except BaseException:
+            await database.close()
+            raise
+
+    async def close(self) -> None:
+        await self.checkpoints.finish_renewals()
+        await self.database.close()
+
+    async def ping(self) -> None:
+        """Raises `StoreError` unless the database can be read."""
+        await self.database.lookup(SECRET)
+
+    async def expire(self, checkpoint_seconds: float, report_seconds: float) -> dict[str, int]:
+        """Delete what has gone unused for so long, and expired notes. Counts the rows by table."""
+        return await retention.expire(self.database, checkpoint_seconds, report_seconds)
+
+    async def purge(self, owner: str) -> dict[str, int]:
+        """Delete all of one caller's data. Counts the rows by table."""
+        return await retention.purge(self.database, owner)
