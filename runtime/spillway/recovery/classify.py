@@ -56,7 +56,7 @@ def classify(status: int | None, body: object) -> Classification:
     return Classification(
         kind,
         limit_tokens=read_output_cap(text) if kind == "output_cap" else None,
-        media=kind in ("request_bytes", "fatal") and _rejects_media(evidence),
+        media=kind != "rate_limit" and evidence.says(rules.MEDIA) and not evidence.says(rules.REFUSED),
         message_index=message_index,
         message=message,
     )
@@ -76,7 +76,7 @@ def _unrelated_to_size(error: _Evidence) -> Kind | None:
         return "fatal"
     if error.status == 429 or error.says(rules.THROTTLED):
         # Relays put their own 429 around an overflow, but a throttle never measures against the window.
-        measured = error.says(rules.NAMES_WINDOW) and _by_numbers(error.counts)
+        measured = error.says(rules.NAMES_WINDOW) and _by_numbers(error)
         return None if measured and not rules.THROTTLED.search(error.text) else "rate_limit"
     return "stale_thinking" if error.says(rules.STALE_THINKING) else None
 
@@ -85,36 +85,43 @@ def _exceeded_limit(error: _Evidence) -> Kind | None:
     in_tokens = error.says(rules.NAMES_TOKENS)
     if error.says(rules.TOO_MANY_BYTES) and not in_tokens and not error.says(rules.OUT_OF_MEMORY):
         return "request_bytes"
-    if not error.says(rules.NAMES_WINDOW) and (error.says(rules.FIELD_LIMIT) or error.says(rules.MEDIA)):
+    if error.says(rules.MEDIA) and not in_tokens:
         return None
-    if (in_tokens or error.says(rules.OVERFLOW)) and (kind := _by_numbers(error.counts)):
+    if error.says(rules.FIELD_LIMIT) and not error.says(rules.NAMES_WINDOW):
+        return None
+
+    output_cap = error.says(rules.OUTPUT_CAP) and not error.says(rules.OUTPUT_TOO_SMALL)
+    if output_cap and not error.says(rules.NAMES_INPUT):
+        return "output_cap"
+    if (in_tokens or error.says(rules.OVERFLOW)) and (kind := _by_numbers(error)):
         return kind
     if error.says(rules.INPUT_PLUS_OUTPUT):
         return "input_plus_output"
-    if error.says(rules.OUTPUT_CAP) and not error.says(rules.OUTPUT_TOO_SMALL):
+    if output_cap:
         return "output_cap"
-    if error.coded(rules.OVERFLOW_CODE) or error.says(rules.OVERFLOW):
+    if error.coded(rules.OVERFLOW_CODE) or error.says(rules.OVERFLOW) or (error.status == 413 and in_tokens):
         return "context_overflow"
     return None
 
 
-def _by_numbers(counts: Counts) -> Kind | None:
-    if counts.window is None:
+def _by_numbers(error: _Evidence) -> Kind | None:
+    prompt, output, window, _ = error.counts
+    if window is None:
         return None
-    if counts.prompt is None:
-        return "output_cap" if (counts.output or 0) >= counts.window else None
-    if counts.prompt >= counts.window:
+    if prompt is None:
+        return "output_cap" if (output or 0) >= window else None
+    if prompt >= window:
         return "context_overflow"
-    return "input_plus_output" if counts.prompt + (counts.output or 0) > counts.window else None
+    if output is None:
+        return "input_plus_output" if error.says(rules.NAMES_OUTPUT) else None
+    return "input_plus_output" if prompt + output >= window else None
 
 
 def _generic(error: _Evidence) -> Kind:
+    if error.coded(rules.TRANSIENT_CODE):
+        return "transient"
     if error.status == 413:
         return "context_overflow" if error.bodiless else "request_bytes"
     if error.status is not None:
         return "transient" if error.status in (408, 409, 499) or error.status >= 500 else "fatal"
-    return "transient" if error.says(rules.TRANSIENT) and not error.coded(rules.INVALID_REQUEST) else "fatal"
-
-
-def _rejects_media(error: _Evidence) -> bool:
-    return error.says(rules.MEDIA) and not error.says(rules.REFUSED)
+    return "transient" if error.says(rules.TRANSIENT) and not error.says(rules.INVALID_REQUEST) else "fatal"

@@ -4,49 +4,54 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-# In the phrases below, # is the count, and ~ is a few words with no number or sentence end among them.
-_COUNT = r"(?<![\w.-])(\d{1,9})(?![\w-]|\.\d| ?(?:[kmg]i?b\b|bytes|char|pixels|px|images|items|tools|seconds|%|字))"
-_GAP = r"(?:[^\d.;]){0,40}?"
+_OTHER_UNIT = r" ?(?:[kmg]i?b\b|bytes|char|pixels|px|images|items|tools|messages|seconds|%|字)"
+_COUNT = rf"(?<![\w.-])(?<!by )(\d{{1,9}})(?![\w-]|\.\d|{_OTHER_UNIT})"
+_GAP = r"[^\d.;]{0,40}?"
 _IS = r"(?: is| was| of| are| has)?(?: only| about| approximately| at least)?[ :=(\[]{1,4}"
+_MEASURE = r"(?: tokens?| length| len| size| count| ids| limit){0,3}"
+_NOT_A_LIMIT = r"(?<!max )(?<!maximum )(?<!allowed )(?<!most )(?<!only )(?<!limit of )(?<!maximum of )"
 
-_WINDOW = (
-    r"\d \+ \d+ (?:= \d+ )?> #",
-    r"# (?:tokens? )?(?:maximum|max\b(?! output)|token limit|(?:token )?context (?:length|window|size|limit))(?!:| is| of|=| \(?\d)",
-    rf"(?:context (?:length|window|size|limit)|n ctx|model len(?:gth)?|seq(?:uence)? len(?:gth)?)(?: limit| size)?(?: tokens)?{_IS}#",
-    rf"\bmax(?:imum)?(?: allowed| supported)? (?:input|prompt|total|num)(?: tokens?| length| len| size)*{_IS}#",
-    r"range of (?:input|prompt)~\d+, ?#",
-    r"(?:less than|fewer than|at most|up to|no more than|not exceed|<=?|supports?(?: only)?)(?: or equal to)? #",
-    r"\b(?:limit|max|maximum|allowed|capacity)\b(?! exceeded)~#",
-    r"(?:context (?:length|window|size)) (?:of|for) ~#",
-    r"(?:>|exceeds?|(?:longer|greater|more|larger) than) #",
-    r"(?:最大|上限|限制)~#",
-)
-_PROMPT = (
-    r"# \+ \d+ (?:= \d+ )?>",
-    r"# (?:tokens? )?(?:in|from|of|for) (?:the |your )?(?:text |input )?(?:messages|prompt|input)",
-    r"(?<!is )(?<!only )(?<!most )(?<!max )(?<!maximum )(?<!limit of )(?<!maximum of )# (?:inputs?|prompt) tokens",
-    r"(?:resulted in|contains?|request has|keep the first|n keep:|too long:|given:?|got|you (?:passed|sent|provided)|received)[ =:]{1,2}(?:at least |about |approximately )?#",
-    rf"(?<!max )(?<!maximum )(?<!allowed )\b(?:inputs?|prompt|messages?|request|conversation)(?: tokens?| length| len| size| count| ids)*(?: \(length)?{_IS}#",
-    r"^requested tokens \(#",
-    r"#(?: tokens)?\)?,? (?:>|exceeds?|which exceeds|is (?:longer|greater|larger) than)",
-    r"(?:current|actual)(?: length| size| tokens)?(?: is)?[ :=]{1,2}#",
-)
+# In these phrases, # is the count, and ~ is a few words with no number or sentence end among them.
 _OUTPUT = (
     r"\d \+ # (?:= \d+ )?>",
     r"# (?:tokens? )?(?:in|for|of) (?:the )?(?:completion|output|generation)",
-    r"(?:requested|and|\+|plus) # (?:output tokens|completion tokens|max_tokens)",
-    rf"(?:max_tokens|(?:output|completion|new) tokens)(?: is too large| value)?{_IS}#",
+    r"(?:requested|and|\+|plus) # (?:output|completion|max_tokens)",
+    rf"{_NOT_A_LIMIT}(?:max_tokens|(?:output|completion|new) tokens)(?: is too large| value)?{_IS}#",
 )
 _TOTAL = (
     r"total of (?:at least )?#",
     r"requested (?:about |up to )?# tokens",
 )
+_WINDOW = (
+    r"\d \+ \d+ (?:= \d+ )?> #",
+    r"#[ -](?:tokens? )?(?:maximum|max|limit|context (?:length|window|size|limit))\b(?![^\d.,;]{0,25}\d)",
+    rf"(?:context (?:length|window|size|limit)|n ctx|model len(?:gth)?){_MEASURE}{_IS}#(?!\D{{0,12}}exceeds)",
+    rf"\bmax(?:imum)?(?: allowed)? (?:input|prompt|total|num|seq|sequence){_MEASURE}{_IS}#(?! exceeds)",
+    r"range of (?:input|prompt)~\d+, ?#",
+)
+_PROMPT = (
+    r"# \+ \d+ (?:= \d+ )?>",
+    r"# (?:tokens? )?(?:in|from|of|for) (?:the |your )?(?:text |input )?(?:messages|prompt|input)",
+    rf"{_NOT_A_LIMIT}(?<!is )(?<!up to )# (?:inputs?|prompt) tokens",
+    r"(?:resulted in|contains?|request has|keep the first|n keep:|too long:) (?:at least |about )?#",
+    r"\b(?:given|got|you (?:passed|sent|provided)|received)[ =:]{1,2}(?:at least |about )?#",
+    rf"{_NOT_A_LIMIT}\b(?:inputs?|prompt|messages?|request|conversation){_MEASURE}(?: \(length)?{_IS}#",
+    r"^requested tokens \(#",
+    r"#(?: tokens)?\)?,? (?:>|(?:which |cannot )?exceed|is (?:longer|greater|larger) than)",
+    rf"\b(?:current|actual){_MEASURE}{_IS}#",
+    r"(?:输入|当前)[^\d最限]{0,12}#",
+)
+_BOUND = (
+    r"(?:(?:less|fewer|lower|no more) than|at most|up to|not exceed|<=?|≤)(?: or equal to)? #",
+    r"\b(?:limit|max|maximum|allowed|capacity|cap|supports?)\b~#",
+    r"(?:context (?:length|window|size)|model len)~#",
+    r"(?:>|exceeds?|above|equal to|(?:longer|greater|more|larger) than) #",
+    r"(?:最大|上限|限制|超过|不能大于)~#",
+)
 _OUTPUT_CAP = (
     r"\d > #",
-    r"(?:\[|between |from )\d(?: \(inclusive\))?(?:, ?| and | to )#",
-    r"(?:at most|up to|less than|lower than|not exceed|no more than|<=?|≤)(?: or equal to)? #",
-    r"\b(?:limit|max|maximum|allowed|cap|context (?:length|window)|model len)\b~#",
-    r"(?:exceeds?|greater than|larger than|above|不能超过|不能大于|最大值?为?) ?#",
+    r"(?:[\[(]|between |from |range )\d(?: \(inclusive\))?(?:, ?| and | to )#",
+    *_BOUND,
 )
 
 
@@ -55,7 +60,7 @@ def _compile(phrases: tuple[str, ...]) -> list[re.Pattern[str]]:
 
 
 # A number takes the first role that claims it.
-_ROLES = [_compile(phrases) for phrases in (_OUTPUT, _TOTAL, _WINDOW[:5], _PROMPT, _WINDOW[5:])]
+_ROLES = [_compile(phrases) for phrases in (_OUTPUT, _TOTAL, _WINDOW, _PROMPT, _BOUND)]
 _CAPS = _compile(_OUTPUT_CAP)
 # MiniMax ends its messages with this error code, in the place where others put a limit.
 _NOT_A_COUNT = re.compile(r"\(2013\)")
