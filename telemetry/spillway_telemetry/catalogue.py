@@ -106,8 +106,8 @@ COMPACTIONS = _counter(
     attempt=("1",),
     shortened=BOOLEAN,
 )
-COMPACTIONS_WITHOUT_SUMMARY = _counter(
-    "compactions_without_summary", "Compactions that got no usable summary and fell back on a digest."
+COMPACTIONS_DIGEST_ONLY = _counter(
+    "compactions_digest_only", "Compactions that got no usable summary and fell back on a digest."
 )
 OUTPUT_RECOVERIES = _counter(
     "output_recoveries",

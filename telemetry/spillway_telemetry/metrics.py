@@ -137,7 +137,7 @@ def _count_decision(series: Series, record: r.Record, trace_id: str | None) -> N
             attempt = str(min(record.number, c.LAST_NUMBERED_ATTEMPT))
             series.count(c.COMPACTIONS, record.reason, attempt, _boolean(record.shortened), trace_id=trace_id)
             if not record.summarised:
-                series.count(c.COMPACTIONS_WITHOUT_SUMMARY, trace_id=trace_id)
+                series.count(c.COMPACTIONS_DIGEST_ONLY, trace_id=trace_id)
         case r.OutputRecovered():
             series.count(c.OUTPUT_RECOVERIES, record.action)
         case r.BackedOff():
