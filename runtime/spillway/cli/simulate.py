@@ -1,0 +1,57 @@
+"""`spillway simulate`: serves the stand-in for the Messages API."""
+
+import click
+
+POSITIVE = click.IntRange(min=1)
+
+
+@click.command(context_settings={"show_default": True})
+@click.option("--host", default="127.0.0.1", help="Address to listen on.")
+@click.option("--port", default=8788, type=click.IntRange(0, 65535), help="Port; 0 picks a free one.")
+@click.option("--window", default=200_000, type=POSITIVE, help="Context window in tokens.")
+@click.option("--output-cap", default=64_000, type=POSITIVE, help="Largest max_tokens accepted.")
+@click.option("--byte-limit", default=32_000_000, type=POSITIVE, help="Largest request body in bytes.")
+@click.option("--numberless", is_flag=True, help="Reject an overflow without stating token counts.")
+@click.option("--hide-window", is_flag=True, help="Report null limits in the Models API.")
+@click.option("--delta-delay", default=0.0, type=click.FloatRange(min=0), help="Seconds before each delta.")
+def simulate(
+    host: str,
+    port: int,
+    window: int,
+    output_cap: int,
+    byte_limit: int,
+    numberless: bool,
+    hide_window: bool,
+    delta_delay: float,
+) -> None:
+    """Serve a strict stand-in for the Messages API."""
+    import asyncio
+    import errno
+    from contextlib import suppress
+
+    from spillway.simulator import Simulator
+
+    simulator = Simulator(
+        window=window,
+        output_cap=output_cap,
+        byte_limit=byte_limit,
+        numberless=numberless,
+        publish_window=not hide_window,
+        delta_delay=delta_delay,
+        keep_requests=False,
+    )
+
+    async def serve() -> None:
+        async with simulator.serve(host, port) as url:
+            click.echo(f"Simulating the Messages API, with a window of {window:,} tokens, at {url}")
+            await asyncio.Event().wait()
+
+    try:
+        with suppress(KeyboardInterrupt):
+            asyncio.run(serve())
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            message = f"Port {port} on {host} is already in use. Choose another with --port."
+        else:
+            message = f"Cannot listen on {host}:{port}: {error.strerror or error}"
+        raise click.ClickException(message) from None

@@ -1,0 +1,96 @@
+"""Puts a reply on the wire, with its pacing and any fault."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+
+import msgspec
+from aiohttp import web
+
+from .errors import envelope, new_id, status_of
+from .events import Chunk, event
+from .script import Fault
+
+BREAKING_FAULTS = ("stream_error", "malformed", "cut", "reset")
+
+
+def json_response(body: object, status: int = 200) -> web.Response:
+    request_id = body.get("request_id") if isinstance(body, dict) else None
+    headers = {"request-id": request_id or new_id("req"), "content-type": "application/json"}
+    return web.Response(body=msgspec.json.encode(body), status=status, headers=headers)
+
+
+def http_fault(fault: Fault) -> web.Response:
+    if isinstance(fault.body, str | bytes):
+        data = fault.body.encode() if isinstance(fault.body, str) else fault.body
+        content_type = {b"{": "application/json", b"<": "text/html"}.get(data[:1], "text/plain")
+        response = web.Response(body=data, status=fault.status, content_type=content_type)
+    else:
+        response = json_response(envelope(fault.status) if fault.body is None else fault.body, fault.status)
+    response.headers.update(fault.headers or {})
+    return response
+
+
+def broken(chunks: list[Chunk], fault: Fault) -> tuple[list[Chunk], bytes]:
+    """The chunks that still go out, and the bytes after them. The last chunk never arrives whole."""
+    if fault.kind == "stream_error":
+        error = envelope(status_of(fault.type))["error"] | {"type": fault.type}
+        return chunks[:-1][: fault.after_events], event("error", error=error)
+    if fault.kind == "malformed" and len(chunks) > 1:
+        return chunks[:-1][: fault.after_events], b'event: content_block_delta\ndata: {"type":"content_\n\n'
+    if fault.kind == "malformed":
+        return [chunks[0]._replace(data=chunks[0].data[:-1])], b"]"
+    room = min(fault.after_bytes, sum(len(chunk.data) for chunk in chunks) - 3)
+    kept = []
+    for chunk in chunks:
+        if room <= 0:
+            break
+        kept.append(chunk._replace(data=chunk.data[:room]))
+        room -= len(chunk.data)
+    return kept, b""
+
+
+def batches(chunks: list[Chunk], fault: Fault | None, delay: float) -> list[tuple[float, list[Chunk]]]:
+    """Chunks that go out in one write, each batch with the pause before it."""
+    stall_at = min(fault.after_events, len(chunks) - 1) if fault and fault.kind == "stall" else None
+    result: list[tuple[float, list[Chunk]]] = []
+    for index, chunk in enumerate(chunks):
+        pause = (delay if chunk.is_delta else 0) + (fault.seconds if fault and index == stall_at else 0)
+        if pause or not result:
+            result.append((pause, []))
+        result[-1][1].append(chunk)
+    return result
+
+
+async def deliver(
+    request: web.Request,
+    chunks: list[Chunk],
+    *,
+    streaming: bool,
+    fault: Fault | None,
+    delta_delay: float,
+    on_output: Callable[[int], None],
+    on_complete: Callable[[], None],
+) -> web.StreamResponse:
+    """`on_output` gets the tokens sent so far. Both callbacks run before the client can see the bytes."""
+    content_type = "text/event-stream; charset=utf-8" if streaming else "application/json"
+    response = web.StreamResponse(headers={"content-type": content_type, "request-id": new_id("req")})
+    last, tail, sent = chunks[-1], b"", 0
+    if fault and fault.kind in BREAKING_FAULTS:
+        chunks, tail = broken(chunks, fault)
+    with suppress(ConnectionError):
+        for pause, batch in batches(chunks, fault, delta_delay):
+            if pause:
+                await asyncio.sleep(pause)
+            await response.prepare(request)
+            sent += sum(chunk.tokens for chunk in batch)
+            on_output(sent)
+            if batch[-1] is last:
+                on_complete()
+            await response.write(b"".join(chunk.data for chunk in batch))
+        if not (fault and fault.kind == "reset"):
+            await response.prepare(request)
+            await response.write_eof(tail)
+        elif request.transport:
+            request.transport.close()
+    return response

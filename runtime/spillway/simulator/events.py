@@ -1,0 +1,70 @@
+"""A reply in its two wire forms: one message, or server-sent events."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import msgspec
+
+from .errors import Json
+from .reply import CALLS, Reply
+
+TOKENS_PER_DELTA = 8
+
+
+class Chunk(NamedTuple):
+    data: bytes
+    tokens: int = 0
+    """The unscaled output tokens that it carries."""
+    is_delta: bool = False
+
+
+def event(name: str, **fields: object) -> bytes:
+    return b"event: %b\ndata: %b\n\n" % (name.encode(), msgspec.json.encode({"type": name, **fields}))
+
+
+def message(reply: Reply, model: str, usage: Json | None) -> Json:
+    return {
+        "id": reply.id,
+        "type": "message",
+        "role": "assistant",
+        "model": model,
+        "content": reply.content,
+        "stop_reason": reply.stop_reason,
+        "stop_sequence": None,
+        **({"usage": usage} if usage else {}),
+    }
+
+
+def whole(reply: Reply, model: str, usage: Json | None) -> list[Chunk]:
+    return [Chunk(msgspec.json.encode(message(reply, model, usage)), reply.tokens)]
+
+
+def stream(reply: Reply, model: str, usage: Json | None) -> list[Chunk]:
+    first_usage = usage and usage | {"output_tokens": min(1, usage["output_tokens"])}
+    start: Json = message(reply, model, first_usage) | {"content": [], "stop_reason": None}
+    chunks = [Chunk(event("message_start", message=start))]
+    for index, block in enumerate(reply.content):
+        chunks += block_events(index, block, reply.pieces[index], reply.overheads[index])
+    stop = {"stop_reason": reply.stop_reason, "stop_sequence": None}
+    chunks.append(Chunk(event("message_delta", delta=stop, **({"usage": usage} if usage else {}))))
+    chunks.append(Chunk(event("message_stop")))
+    return chunks
+
+
+def block_events(index: int, block: Json, pieces: list[str], overhead: int) -> Iterator[Chunk]:
+    kind = block["type"]
+    delta_type, field = ("input_json_delta", "partial_json") if kind in CALLS else (f"{kind}_delta", kind)
+    blanks: Json = {"input": {}} if kind in CALLS else {}
+    if kind in ("text", "thinking"):
+        blanks = {name: "" for name in (kind, "signature") if name in block}
+    yield Chunk(event("content_block_start", index=index, content_block=block | blanks), overhead)
+    if index == 0:
+        yield Chunk(event("ping"))
+    for start in range(0, len(pieces), TOKENS_PER_DELTA):
+        some = pieces[start : start + TOKENS_PER_DELTA]
+        delta = {"type": delta_type, field: "".join(some)}
+        yield Chunk(event("content_block_delta", index=index, delta=delta), len(some), is_delta=True)
+    if kind == "thinking":
+        delta = {"type": "signature_delta", "signature": block["signature"]}
+        yield Chunk(event("content_block_delta", index=index, delta=delta))
+    yield Chunk(event("content_block_stop", index=index))

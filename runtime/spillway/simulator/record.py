@@ -1,0 +1,29 @@
+"""What the simulator saw of one request."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from .errors import Json, Outcome
+
+Purpose = Literal["step", "summary"]
+
+
+def empty_bill() -> dict[str, int]:
+    return dict.fromkeys(
+        ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens"), 0
+    )
+
+
+@dataclass
+class Seen:
+    raw: bytes = field(repr=False)
+    body: Json = field(repr=False)
+    """As sent, so without a thread's held history. Empty if it could not be parsed."""
+    headers: Mapping[str, str] = field(repr=False)
+    query: Mapping[str, str]
+    purpose: Purpose
+    outcome: Outcome = "ok"
+    prompt_tokens: int = 0
+    usage: dict[str, int] = field(default_factory=empty_bill)
+    """What was billed, which after a fault may be more than the response reported."""

@@ -1,0 +1,222 @@
+"""The simulator's settings and records, and the path of one request through it."""
+
+from collections import Counter, deque
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from aiohttp import web
+from cachetools import LRUCache
+
+from . import events, routes, rules, thinking
+from .blocks import read_block, require
+from .cache import Marker, PromptCache, checked_markers
+from .delivery import deliver, http_fault
+from .errors import Json, Outcome, Rejection, status_of
+from .memory import CutReplies, CutReply
+from .prompt import Prompt, read_prompt
+from .record import Purpose, Seen, empty_bill
+from .reply import Reply, generate
+from .script import Fault, Say, default_reply, filler_summary
+from .threads import Threads
+from .tokens import scaled
+
+
+@dataclass
+class Call:
+    """A request that has passed every rule."""
+
+    seen: Seen
+    credential: str
+    body: Json
+    prompt: Prompt
+    markers: list[Marker]
+    binding: thinking.Binding
+
+
+class Simulator:
+    def __init__(
+        self,
+        *,
+        window: int = 200_000,
+        output_cap: int = 64_000,
+        byte_limit: int = 32_000_000,
+        publish_window: bool = True,
+        numberless: bool = False,
+        reject_input_plus_output: bool = False,
+        token_scale: float = 1.0,
+        delta_delay: float = 0.0,
+        model: Callable[[Json], Say] | None = None,
+        keep_requests: bool = True,
+    ) -> None:
+        self.window = window
+        self.output_cap = output_cap
+        self.byte_limit = byte_limit
+        self.publish_window = publish_window
+        self.numberless = numberless
+        self.reject_input_plus_output = reject_input_plus_output
+        self.token_scale = token_scale
+        self.delta_delay = delta_delay
+        self.model = model
+        self.keep_requests = keep_requests
+        self.faults: Callable[[Json], Fault | None] | None = None
+
+        self.requests: list[Seen] = []
+        self.tally: Counter[tuple[Purpose, Outcome]] = Counter()
+        self.invalid: list[str] = []
+        self.bills: dict[Purpose, dict[str, int]] = {"step": empty_bill(), "summary": empty_bill()}
+        self.cache = PromptCache()
+
+        self._scripts: dict[Purpose, deque[Say | Fault]] = {"step": deque(), "summary": deque()}
+        self._threads = Threads()
+        self._cut_replies = CutReplies()
+        self._paused: LRUCache[bytes, bool] = LRUCache(1024)
+
+    @property
+    def bill(self) -> dict[str, int]:
+        return {name: sum(bill[name] for bill in self.bills.values()) for name in empty_bill()}
+
+    def script(self, *items: Say | Fault) -> None:
+        self._scripts["step"].extend(items)
+
+    def script_summaries(self, *items: Say | Fault) -> None:
+        self._scripts["summary"].extend(items)
+
+    def count(self, body: Json) -> int:
+        return scaled(read_prompt(body).tokens, self.token_scale)
+
+    def app(self) -> web.Application:
+        return routes.application(self, self._messages)
+
+    @asynccontextmanager
+    async def serve(self, host: str = "127.0.0.1", port: int = 0) -> AsyncIterator[str]:
+        runner = web.AppRunner(self.app(), access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
+        await runner.setup()
+        try:
+            await web.TCPSite(runner, host, port).start()
+            yield f"http://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}"
+        finally:
+            await runner.cleanup()
+
+    async def _messages(self, request: web.Request) -> web.StreamResponse:
+        purpose: Purpose = "summary" if request.headers.get("spillway-purpose") == "summary" else "step"
+        seen = Seen(await request.content.read(), {}, request.headers, request.query, purpose)
+        try:
+            call = self._admit(seen)
+        except Rejection as rejection:
+            self._record(seen, rejection.outcome)
+            if rejection.outcome in ("invalid", "stale_thinking"):
+                self.invalid.append(rejection.message)
+            raise
+        fault = self._next_fault(call)
+        self._record(seen, "fault" if fault else "ok")
+        if fault and fault.kind == "stream_error" and not call.body.get("stream"):
+            fault = Fault.http(status_of(fault.type))
+        if fault and fault.kind == "http":
+            return http_fault(fault)
+        return await self._answer(request, call, fault)
+
+    def _record(self, seen: Seen, outcome: Outcome) -> None:
+        seen.outcome = outcome
+        self.tally[seen.purpose, outcome] += 1
+        if self.keep_requests:
+            self.requests.append(seen)
+
+    def _admit(self, seen: Seen) -> Call:
+        try:
+            seen.body = routes.parse(seen.raw)
+        finally:
+            # Both outrank a body that is not JSON, but the record keeps the body where it can.
+            credential = routes.credential(seen.headers)
+            routes.check_size(seen.raw, self.byte_limit)
+        require(seen.body, "model", str)
+        rules.check_parameters(seen.body, self.output_cap)
+        body = self._threads.expand(credential, seen.body)
+        prompt = read_prompt(body)
+        seen.prompt_tokens = scaled(prompt.tokens, self.token_scale)
+        rules.check_roles(prompt.messages)
+        rules.ToolPairing(body).check(prompt.messages)
+        rules.check_no_prefill(prompt.messages[-1], self._paused)
+        markers = checked_markers(body, prompt)
+        lenient = thinking.drops_stale_blocks(body, seen.headers.get("anthropic-beta", ""))
+        binding = thinking.check_signatures(prompt, tolerate_stale=lenient)
+        self._check_window(seen.prompt_tokens, body["max_tokens"])
+        return Call(seen, credential, body, prompt, markers, binding)
+
+    def _check_window(self, tokens: int, max_tokens: int) -> None:
+        if tokens > self.window and self.numberless:
+            raise Rejection("Input is too long for requested model.", "overflow")
+        if tokens > self.window:
+            raise Rejection(f"prompt is too long: {tokens} tokens > {self.window} maximum", "overflow")
+        if self.reject_input_plus_output and tokens + max_tokens > self.window:
+            raise Rejection(
+                f"input length and `max_tokens` exceed context limit: {tokens} + {max_tokens} > "
+                f"{self.window}, decrease input length or `max_tokens` and try again",
+                "input_plus_output",
+            )
+
+    def _next_fault(self, call: Call) -> Fault | None:
+        script = self._scripts[call.seen.purpose]
+        if script and isinstance(fault := script[0], Fault):
+            script.popleft()
+            return fault
+        return self.faults(call.body) if self.faults else None
+
+    def _next_say(self, call: Call, fault: Fault | None) -> Say:
+        script = self._scripts[call.seen.purpose]
+        if script and not fault and isinstance(say := script[0], Say):
+            script.popleft()
+            return say
+        if call.seen.purpose == "summary":
+            return filler_summary(int(call.body["max_tokens"] / self.token_scale))
+        return (self.model or default_reply)(call.body)
+
+    def _generate(self, call: Call, say: Say) -> tuple[Reply, int]:
+        """The reply and its output tokens."""
+        max_tokens, room = call.body["max_tokens"], self.window - call.seen.prompt_tokens
+        limit = min(max_tokens, room)
+        reply = generate(
+            say,
+            thinking=thinking.thinks(call.body),
+            limit=int(limit / self.token_scale),
+            reason_at_limit="max_tokens" if max_tokens <= room else "model_context_window_exceeded",
+        )
+        thinking.sign_reply(reply.content, call.binding)
+        return reply, limit if reply.unsaid else min(limit, scaled(reply.tokens, self.token_scale))
+
+    async def _answer(self, request: web.Request, call: Call, fault: Fault | None) -> web.StreamResponse:
+        body, seen, credential = call.body, call.seen, call.credential
+        is_step = seen.purpose == "step"
+        say, settled = self._cut_replies.recall(credential, body, call.prompt) if is_step else (None, [])
+        say = say or self._next_say(call, fault)
+        reply, output = self._generate(call, say)
+        usage = self.cache.charge((credential, body["model"]), call.prompt, call.markers, self.token_scale)
+        usage["output_tokens"] = output
+        total = reply.tokens
+
+        def bill(sent: int) -> None:
+            generated = output if sent == total else min(output, max(1, scaled(sent, self.token_scale)))
+            for name, tokens in (usage | {"output_tokens": generated}).items():
+                self.bills[seen.purpose][name] += tokens - seen.usage[name]
+                seen.usage[name] = tokens
+
+        def remember() -> None:
+            self._cut_replies.forget(settled)
+            if reply.unsaid and is_step:
+                cut = CutReply(credential, call.prompt.content, body["max_tokens"], say, reply)
+                self._cut_replies.remember(cut)
+            if reply.stop_reason == "pause_turn" and reply.content:
+                self._paused[read_block(reply.content[-1], "assistant").digest] = True
+            self._threads.hold(credential, body, reply.id, reply.content)
+
+        streaming = bool(body.get("stream"))
+        reported = None if fault and fault.kind == "no_usage" else usage
+        return await deliver(
+            request,
+            (events.stream if streaming else events.whole)(reply, body["model"], reported),
+            streaming=streaming,
+            fault=fault,
+            delta_delay=self.delta_delay,
+            on_output=bill,
+            on_complete=remember,
+        )
