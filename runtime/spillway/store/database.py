@@ -155,7 +155,7 @@ class Database:
             return
         job = self._prober.submit(_select_one, None)
         await asyncio.wait([_awaitable(job)], timeout=PROBE_SECONDS)
-        if not job.done():
+        if not job.done() or job.cancelled():
             job.cancel()
             self._declare_outage(f"Cannot use the store {self._engine.name}: it does not answer.")
         elif error := job.exception():

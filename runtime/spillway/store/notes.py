@@ -16,8 +16,9 @@ class Notes:
 
     async def put(self, key: bytes, owner: str, text: str, seconds: float) -> None:
         await self._change(
-            "INSERT INTO notes (key, owner, text, expires_at) VALUES (?, ?, ?, clock() + ?) ON CONFLICT (key) "
-            "DO UPDATE SET owner = excluded.owner, text = excluded.text, expires_at = excluded.expires_at",
+            "INSERT INTO notes (key, owner, text, expires_at) VALUES (?, ?, ?, clock() + ?) "
+            "ON CONFLICT (key) DO UPDATE "
+            "SET owner = excluded.owner, text = excluded.text, expires_at = excluded.expires_at",
             *(key, escape(owner), escape(text), seconds),
         )
 

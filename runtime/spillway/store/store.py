@@ -4,6 +4,7 @@ from spillway.store import retention
 from spillway.store.checkpoints import Checkpoints
 from spillway.store.database import Database
 from spillway.store.notes import Notes
+from spillway.store.reports import Reports
 
 SECRET = "SELECT secret FROM spillway_secret"
 
@@ -17,6 +18,7 @@ class Store:
         """Random, made with the database and shared by its replicas."""
         self.checkpoints = Checkpoints(database)
         self.notes = Notes(database)
+        self.reports = Reports(database)
 
     @classmethod
     async def open(cls, location: str) -> "Store":
@@ -29,6 +31,8 @@ class Store:
             raise
 
     async def close(self) -> None:
+        for writer in self.reports.writers:
+            await writer.close()
         await self.checkpoints.finish_renewals()
         await self.database.close()
 
@@ -42,4 +46,6 @@ class Store:
 
     async def purge(self, owner: str) -> dict[str, int]:
         """Delete all of one caller's data. Counts the rows by table."""
+        for writer in self.reports.writers:
+            await writer.flush()
         return await retention.purge(self.database, owner)

@@ -1,0 +1,172 @@
+"""Appends chunks of records, and adds them to their send's and conversation's rows.
+
+Trouble fades: its weight falls by a factor of e every `FADE_SECONDS`. Everything fades alike, so the order
+of conversations does not change as time passes, and an index can hold it. Instead of shrinking old weights,
+new ones grow with the clock, and are kept as logarithms so that they do not overflow.
+"""
+
+import math
+from collections.abc import Sequence
+
+from msgspec import Struct, field, structs
+
+from spillway.store.reports import codec
+from spillway.store.reports.views import Tally
+from spillway.store.sql import Row, Sql, escape, placeholders
+from spillway_telemetry import records
+from spillway_telemetry.records import Record, SendInfo
+
+FADE_SECONDS = 3600
+WEIGHTS = {"failures": 200, "exhausted": 60, "ineffective": 20, "compactions": 6, "withheld": 2}
+EMPTY_WEIGHT = 0.1
+"""Without trouble a conversation weighs from this to 1, by its fill, however many sends it makes."""
+MOST_PER_ATTEMPT = 10**12
+"""Keeps an upstream's absurd usage from overflowing a column."""
+UNFINISHED = ("running", "awaiting_tools")
+TALLY_COLUMNS = Tally.__struct_fields__
+
+
+class Chunk(Struct):
+    """Consecutive records of one send. Without any, it says that the send is alive."""
+
+    info: SendInfo
+    position: int
+    """When it began, in microseconds since the epoch."""
+    records: list[Record] = field(default_factory=list)
+    status: str = "running"
+    status_at: float = 0.0
+    """Zero unless the chunk changes the status, so that it overrides nothing."""
+    weight: int = 0
+    """Roughly, the memory it takes, in ordinary records."""
+
+
+class _Sum:
+    """What some chunks add to a row."""
+
+    def __init__(self, chunks: Sequence[Chunk]) -> None:
+        self.tally = Tally()
+        self.sends = 0
+        self.fill: float | None = None
+        self.latest = chunks[0]
+        self.started_at = chunks[0].position / 1e6
+        self.active_at = 0.0
+        for chunk in chunks:
+            if chunk.status_at >= self.latest.status_at:
+                self.latest = chunk
+            if chunk.records:
+                self.active_at = chunk.position / 1e6
+            for record in chunk.records:
+                self._count(record)
+
+    def _count(self, record: Record) -> None:
+        tally = self.tally
+        if type(record) is records.Attempted:
+            tally.tokens += _bounded(record.tokens.prompt + record.tokens.output)
+            tally.dollars += min(MOST_PER_ATTEMPT, record.dollars or 0.0)
+            if record.purpose == "step" and record.window:
+                self.fill = _bounded(record.prompt_tokens) / record.window
+        elif type(record) is records.StepKept:
+            tally.steps += 1
+        elif type(record) is records.SendStarted:
+            self.sends += not record.resumed
+        elif type(record) is records.SendEnded:
+            tally.failures += record.status == "failed"
+        elif type(record) is records.Withheld:
+            tally.withheld += 1
+        elif type(record) is records.BudgetExhausted:
+            tally.exhausted += 1
+        elif type(record) is records.Compacted:
+            tally.compactions += 1
+            tally.ineffective += not record.shortened
+
+
+def _bounded(tokens: int) -> int:
+    return max(0, min(tokens, MOST_PER_ATTEMPT))
+
+
+def _upsert(table: str, more_columns: Sequence[str], **more_updates: str) -> str:
+    columns = ("id", "owner", "status", "status_at", "started_at", *TALLY_COLUMNS, *more_columns)
+    updates = {
+        "status": _latest("status"),
+        "status_at": "greatest(kept.status_at, excluded.status_at)",
+        "started_at": "least(kept.started_at, excluded.started_at)",
+        "updated_at": "excluded.updated_at",
+        **{column: f"kept.{column} + excluded.{column}" for column in TALLY_COLUMNS},
+        **more_updates,
+    }
+    return (
+        f"INSERT INTO {table} AS kept (updated_at, {', '.join(columns)}) "
+        f"VALUES (clock(), {placeholders(len(columns))}) ON CONFLICT (id) DO UPDATE SET "
+        + ", ".join(f"{column} = {value}" for column, value in updates.items())
+    )
+
+
+def _latest(column: str) -> str:
+    """Replicas write in any order."""
+    return f"CASE WHEN excluded.status_at >= kept.status_at THEN excluded.{column} ELSE kept.{column} END"
+
+
+# The logarithm of a sum, from the logarithms of its terms. Zero stands for no trouble.
+_TROUBLE = """CASE WHEN excluded.trouble = 0 THEN kept.trouble ELSE
+    greatest(kept.trouble, excluded.trouble) + ln(1 + exp(-least(abs(kept.trouble - excluded.trouble), 50)))
+END"""
+UPSERT_CONVERSATION = _upsert(
+    "report_conversations",
+    ("name", "door", "agent", "model", "sends", "fill", "trouble", "badness"),
+    model=_latest("model"),
+    sends="kept.sends + excluded.sends",
+    fill="coalesce(excluded.fill, kept.fill)",
+    trouble=_TROUBLE,
+    badness=f"greatest({_TROUBLE}, kept.badness, excluded.badness)",
+)
+UPSERT_SEND = _upsert("report_sends", ("conversation", "info"), info=_latest("info"))
+INSERT_CHUNK = """INSERT INTO report_chunks (send, conversation, position, size, records)
+    VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"""
+ADVANCE_WRITER = """INSERT INTO report_writers (id, batch, updated_at) VALUES (?, ?, clock())
+    ON CONFLICT (id) DO UPDATE SET batch = excluded.batch, updated_at = excluded.updated_at
+    WHERE report_writers.batch < excluded.batch"""
+
+
+def write_batch(sql: Sql, writer: str, number: int, chunks: Sequence[Chunk]) -> None:
+    """Safe to repeat, because a write that seemed to fail may have committed."""
+    if not sql.execute(ADVANCE_WRITER, writer, number):
+        return
+    by_conversation: dict[str, list[Chunk]] = {}
+    by_send: dict[tuple[str, str], list[Chunk]] = {}
+    chunk_rows = []
+    for chunk in chunks:
+        send, conversation = codec.name(chunk.info.id), codec.conversation_id(chunk.info)
+        by_conversation.setdefault(conversation, []).append(chunk)
+        by_send.setdefault((send, conversation), []).append(chunk)
+        if chunk.records:
+            chunk_rows.append((send, conversation, chunk.position, chunk.weight, codec.encode(chunk.records)))
+    # Replicas that lock rows in the same order cannot deadlock.
+    sql.many(UPSERT_SEND, [_send_row(*key, _Sum(by_send[key])) for key in sorted(by_send)])
+    sql.many(INSERT_CHUNK, chunk_rows)
+    conversations = [_conversation_row(key, _Sum(by_conversation[key])) for key in sorted(by_conversation)]
+    sql.many(UPSERT_CONVERSATION, conversations)
+
+
+def _send_row(send: str, conversation: str, added: _Sum) -> Row:
+    latest = added.latest
+    # A send's end stands even if a replica whose clock is ahead reported its pause.
+    status_at = latest.status_at if latest.status in UNFINISHED else math.inf
+    return (*_shared_values(send, status_at, added), conversation, codec.encode(latest.info))
+
+
+def _conversation_row(conversation: str, added: _Sum) -> Row:
+    info = added.latest.info
+    now = added.active_at / FADE_SECONDS
+    weight = sum(getattr(added.tally, column) * each for column, each in WEIGHTS.items())
+    trouble = now + math.log(weight) if weight else 0.0
+    fullness = now + math.log(max(EMPTY_WEIGHT, min(added.fill or 0.0, 1.0)))
+    return (
+        *_shared_values(conversation, added.latest.status_at, added),
+        *(codec.name(info.conversation), info.door, codec.name(info.agent), codec.name(info.model)),
+        *(added.sends, added.fill, trouble, max(trouble, fullness)),
+    )
+
+
+def _shared_values(key: str, status_at: float, added: _Sum) -> Row:
+    owner = escape(added.latest.info.owner)
+    return (key, owner, added.latest.status, status_at, added.started_at, *structs.astuple(added.tally))
