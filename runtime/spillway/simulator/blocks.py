@@ -13,6 +13,8 @@ from .errors import Json, Rejection
 
 THINKING = ("thinking", "redacted_thinking")
 TTL_SECONDS = {"5m": 300, "1h": 3600}
+# New block types keep arriving, so any well-formed name passes.
+BLOCK_TYPE = re.compile(r"[a-z][a-z0-9_]*")
 TOOL_ID = re.compile(r"[a-zA-Z0-9_-]+")
 REQUIRED_FIELDS: dict[str, dict[str, type]] = {
     "text": {"text": str},
@@ -99,6 +101,8 @@ def read_block(block: Any, role: str) -> Block:
     if not isinstance(block, dict):
         raise Rejection(": Input should be a valid dictionary")
     kind: str = require(block, "type", str, ".")
+    if not BLOCK_TYPE.fullmatch(kind):
+        raise Rejection(f": Input tag {kind!r} found using 'type' does not match any of the expected tags")
     for field, expected in REQUIRED_FIELDS.get(kind, {}).items():
         require(block, field, expected, f".{kind}.")
     if ONLY_IN_ROLE.get(kind, role) != role:
