@@ -70,20 +70,26 @@ def _error_status(status: int | None, texts: list[str]) -> int | None:
 
 
 def _unrelated_to_size(error: _Evidence) -> Kind | None:
-    if error.status in (401, 402) or error.says(rules.REFUSED):
+    if error.status == 402 or error.says(rules.REFUSED):
+        return "fatal"
+    if error.status == 401 and not error.says(rules.NAMES_WINDOW):
         return "fatal"
     if error.says(rules.QUOTA_SPENT) and not error.says(rules.QUOTA_REFILLS):
         return "fatal"
+    if error.says(rules.STALE_THINKING):
+        return "stale_thinking"
     if error.status == 429 or error.says(rules.THROTTLED):
         # Relays put their own 429 around an overflow, but a throttle never measures against the window.
         measured = error.says(rules.NAMES_WINDOW) and _by_numbers(error)
         return None if measured and not rules.THROTTLED.search(error.text) else "rate_limit"
-    return "stale_thinking" if error.says(rules.STALE_THINKING) else None
+    return None
 
 
 def _exceeded_limit(error: _Evidence) -> Kind | None:
+    if error.says(rules.OUT_OF_MEMORY):
+        return None
     in_tokens = error.says(rules.NAMES_TOKENS)
-    if error.says(rules.TOO_MANY_BYTES) and not in_tokens and not error.says(rules.OUT_OF_MEMORY):
+    if error.says(rules.TOO_MANY_BYTES) and not in_tokens and not error.says(rules.IN_PIXELS):
         return "request_bytes"
     if error.says(rules.MEDIA) and not in_tokens:
         return None
@@ -97,7 +103,7 @@ def _exceeded_limit(error: _Evidence) -> Kind | None:
         return kind
     if error.says(rules.INPUT_PLUS_OUTPUT):
         return "input_plus_output"
-    if output_cap:
+    if output_cap and not error.says(rules.PROMPT_TOO_LONG):
         return "output_cap"
     if error.coded(rules.OVERFLOW_CODE) or error.says(rules.OVERFLOW) or (error.status == 413 and in_tokens):
         return "context_overflow"

@@ -5,17 +5,18 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 _OTHER_UNIT = r" ?(?:[kmg]i?b\b|bytes|char|pixels|px|images|items|tools|messages|seconds|%|字)"
-_COUNT = rf"(?<![\w.-])(?<!by )(\d{{1,9}})(?![\w-]|\.\d|{_OTHER_UNIT})"
+_COUNT = rf"(?<![\w.-])(?<!by )(\d{{1,9}})(?!\w|-(?!token)|\.\d|{_OTHER_UNIT})"
 _GAP = r"[^\d.;]{0,40}?"
 _IS = r"(?: is| was| of| are| has)?(?: only| about| approximately| at least)?[ :=(\[]{1,4}"
 _MEASURE = r"(?: tokens?| length| len| size| count| ids| limit){0,3}"
+_SUBJECT = r"\b(?:inputs?|prompt|messages?|request|conversation)(?:'s)?"
 _NOT_A_LIMIT = r"(?<!max )(?<!maximum )(?<!allowed )(?<!most )(?<!only )(?<!limit of )(?<!maximum of )"
 
 # In these phrases, # is the count, and ~ is a few words with no number or sentence end among them.
 _OUTPUT = (
     r"\d \+ # (?:= \d+ )?>",
     r"# (?:tokens? )?(?:in|for|of) (?:the )?(?:completion|output|generation)",
-    r"(?:requested|and|\+|plus) # (?:output|completion|max_tokens)",
+    r"(?:requested|and|\+|plus)(?: the)? #(?:[ -]tokens?)? (?:output|completion|reply|response|max_tokens)",
     rf"{_NOT_A_LIMIT}(?:max_tokens|(?:output|completion|new) tokens)(?: is too large| value)?{_IS}#",
 )
 _TOTAL = (
@@ -35,7 +36,7 @@ _PROMPT = (
     rf"{_NOT_A_LIMIT}(?<!is )(?<!up to )# (?:inputs?|prompt) tokens",
     r"(?:resulted in|contains?|request has|keep the first|n keep:|too long:) (?:at least |about )?#",
     r"\b(?:given|got|you (?:passed|sent|provided)|received)[ =:]{1,2}(?:at least |about )?#",
-    rf"{_NOT_A_LIMIT}\b(?:inputs?|prompt|messages?|request|conversation){_MEASURE}(?: \(length)?{_IS}#",
+    rf"{_NOT_A_LIMIT}{_SUBJECT}{_MEASURE}(?: \(length)?{_IS}#",
     r"^requested tokens \(#",
     r"#(?: tokens)?\)?,? (?:>|(?:which |cannot )?exceed|is (?:longer|greater|larger) than)",
     rf"\b(?:current|actual){_MEASURE}{_IS}#",

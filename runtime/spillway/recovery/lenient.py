@@ -7,6 +7,8 @@ _TOKEN = re.compile(
     re.DOTALL,
 )
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)
+# Some proxies paste a JSON document into a JSON string without escaping it.
+_PASTED = re.compile(r'(?<=:) ?"(?=\{"\w)')
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
 
 
@@ -17,6 +19,7 @@ def unescape(text: str) -> str:
 
 def parse(text: str) -> tuple[object, str]:
     """The structure that `text` opens with, and the text after it. Scalars come back as strings."""
+    text = _PASTED.sub("", text)
     root: list[object] = []
     unclosed: list[list[object] | dict[str, object]] = [root]
     key: str | None = None

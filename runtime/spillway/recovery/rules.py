@@ -37,18 +37,24 @@ REFUSED = _any(
     r"(?:spend(?:ing)?|cost|credit|budget|billing(?: hard)?) (?:limit|cap|threshold)",
     r"insufficient (?:\w+ )?(?:quota|balance|credits?|funds)",
     r"\b(?:credits?|balance)\b~(?:too low|exhausted|depleted|insufficient|not enough|used up)",
-    r"\b(?:more|out of|no|enough|available|add|purchase|included) credits|can only afford|positive balance",
-    r"billing (?:error|denied|not active)|payment (?:is )?required|arrearage|overdue|recharge|top[ -]up",
+    r"\b(?:more|out of|no|enough|available|included) credits|can only afford|positive balance",
+    r"billing (?:error|denied|not active)|payment (?:is )?required|arrearage|overdue",
     r"(?<!token )(?<!context )budget (?:has been )?exceeded|exceeded budget|exceeded current quota error",
     r"(?:organization|monthly|specified (?:workspace )?api) usage limit|^usage limit reached$",
     r"(?:extra usage|usage credits) (?:is |are )?required|out of extra usage",
     r"(?:account|organization)~(?:suspended|disabled|deactivated)|access terminated",
     r"content (?:filter|policy|management policy)|responsible ?ai ?policy|\bflagged\b|data inspection failed",
-    r"(?:余额|额度)已?(?:不足|用尽|耗尽|用完)|欠费|充值",
+    r"(?:余额|额度)已?(?:不足|用尽|耗尽|用完)|欠费",
 )
-# OpenAI means an empty balance by this; Gemini means a throttle, and says when it ends.
-QUOTA_SPENT = _any(r"exceeded your current quota")
-QUOTA_REFILLS = _any(r"resource (?:has been )?exhausted|retry in|per (?:min|day)|quota exceeded for metric")
+# These mean an empty balance, unless the limit is one that refills: throttles advertise paid plans too.
+QUOTA_SPENT = _any(
+    r"exceeded your current quota",
+    r"(?:add|purchase) credits|recharge|top[ -]up|upgrade to a paid|key with a higher|充值",
+)
+QUOTA_REFILLS = _any(
+    r"resource (?:has been )?exhausted|quota exceeded for metric",
+    r"retry in|per[ -](?:min|day)|rate limit (?:reached|exceeded)",
+)
 
 STALE_THINKING = _any(
     r"bound to a different conversation",
@@ -69,7 +75,7 @@ THROTTLED = _any(
     r"limit~resets?\b",
     r"too many (?:tokens|connections), please wait",
     r"resource (?:has been )?exhausted",
-    r"限流|频率|速率限制|并发|过于频繁|请求数限制|使用上限|每分钟",
+    r"限流|频率|速率限制|并发|过于频繁|请求数限制|使用上限|每[分日天]",
 )
 
 TOO_MANY_BYTES = _any(
@@ -79,17 +85,20 @@ TOO_MANY_BYTES = _any(
     rf"(?:payload|body|file|request|image) (?:size|length)~{_EXCEEDS}",
     r"request exceeds the maximum (?:allowed )?size",
     r"max(?:imum)? (?:request |body |payload ){1,2}(?:size|length)",
-    r"message larger than max",
-    r"buffer the request body",
+    r"message larger than max|too many~\bbytes",
+    r"failed to (?:buffer|read) (?:the )?request body",
     r"请求体(?:过大|太大)",
 )
-OUT_OF_MEMORY = _any(r"out of memory|(?:system|gpu|available) memory|allocate")
+IN_PIXELS = _any(r"pixels|\d ?px\b|dimension|resolution")
+# The server's own shortage, which it describes in bytes and context lengths.
+OUT_OF_MEMORY = _any(r"out of memory|(?:system|gpu|available) memory|(?:failed|unable|tried) to allocate")
 
 MEDIA = _any(
     rf"{_MEDIA}~(?:{_EXCEEDS}|too small|dimensions|pixels|invalid|not valid|corrupt|password|be empty)",
     rf"{_MEDIA}~(?:(?:not|n't) (?:be )?(?:supported|processed|decoded|match)|unsupported|only supported)",
     rf"(?:could not|cannot|unable to|failed to) (?:process|decode|download|fetch|load|read)~{_MEDIA}",
-    rf"(?:too many|too much|invalid|unsupported|malformed|not support|not a valid) (?:base64 |input )?{_MEDIA}",
+    rf"(?:too many|too much|not support|not a valid) {_MEDIA}",
+    rf"(?:invalid|unsupported|malformed) (?:base64 |input )?{_MEDIA}",
     rf"(?:maximum of|at most|up to|more than) \d+ {_MEDIA}",
     r"\.(?:image|document|pdf)\.source\b",
     r"图片~(?:过大|格式|解析|超)",
@@ -104,11 +113,12 @@ FIELD_LIMIT = _any(
     r"too many (?:tools|functions|stop|cache|properties|items|inputs)",
     r"(?:number of|(?:maximum of|at most|more than) \d+) (?:tools|functions|blocks|items|inputs)",
     r"\d char(?:acter)?s",
-    r"budget tokens|thinking budget",
+    r"(?:budget|reasoning|thinking|cached) tokens|thinking budget|logprobs|logit bias",
+    r"(?:requires|needs|must (?:have|contain)) more than \d",
     r"batch size",
 )
 
-NAMES_WINDOW = _any(_WINDOW, r"prompt is too long", r"上下文")
+NAMES_WINDOW = _any(_WINDOW, r"prompt is too long", r"\d context\b", r"上下文")
 NAMES_TOKENS = _any(_TOKENS, _WINDOW)
 NAMES_INPUT = _any(_INPUT, r"request has", r"输入")
 NAMES_OUTPUT = _any(_OUTPUT)
@@ -118,15 +128,18 @@ INPUT_PLUS_OUTPUT = _any(
     rf"{_OUTPUT}~{_PLUS}{_INPUT}~(?:{_EXCEEDS}|must)",
 )
 OUTPUT_CAP = _any(
-    rf"{_OUTPUT}~(?:{_EXCEEDS}|{_AT_MOST}|too high|range|between|> \d|[\[(]\d, ?\d|(?:limit|maximum) (?:is|of))",
+    rf"{_OUTPUT}~(?:{_EXCEEDS}|{_AT_MOST}|too high|limited|> \d|(?:limit|maximum) (?:is|of))",
+    rf"{_OUTPUT}~(?:range|between|[\[(]\d, ?\d)",
     rf"(?:{_EXCEEDS}|{_AT_MOST}|range of)~{_OUTPUT}",
     r"max_tokens~(?:范围|超过|不能大于|最大)",
 )
 # The opposite complaint, which lowering `max_tokens` would make worse.
 OUTPUT_TOO_SMALL = _any(
-    r"max_tokens~(?:must be (?:greater|larger|at least|positive)|below min)(?!.{0,30}less)"
+    r"max_tokens~(?:(?:must|should) be (?:greater|larger|at least|positive)|below min)(?!.{0,30}less)"
 )
 
+# The subject is the prompt, even where the sentence goes on to mention the output.
+PROMPT_TOO_LONG = _any(r"\b(?:prompt|input) (?:is )?too long")
 OVERFLOW_CODE = _any(
     r"context (?:length|window|size|limit) exceeded|context overflow|exceed context size",
     r"(?:prompt|input) too long|prompt tokens exceeded|tokens limit reached",
@@ -147,6 +160,9 @@ OVERFLOW = _any(
     r"max_tokens must be at least 1, got -\d\d",
     r"(?:上下文|输入|提示词|对话|prompt|tokens?)~(?:超长|过长|太长|超出|超过|超限)",
     r"(?:超出|超过)~(?:上下文|最大长度|token)",
+    r"supports only \d+ (?:tokens of )?context",
+    r"(?:コンテキスト|トークン)~超え",
+    r"(?:dépasse|excede|supera)~(?:de contexte|de contexto)",
 )
 
 TRANSIENT_CODE = _any(r"^(?:overloaded|timeout|server) error$")
@@ -154,9 +170,9 @@ TRANSIENT = _any(
     r"overload|high (?:demand|load|traffic)|capacity|\bbusy\b|unavailable|not ready|loading",
     r"timed? ?out|deadline|context cancell?ed",
     r"\b(?:connect(?:ion)?|network|socket|upstream|gateway|transport|tls|ssl|dns|sse)\b",
-    r"econn|epipe|etimedout|broken pipe|unreachable|disconnect|\beof\b|fetch failed",
+    r"econn|epipe|etimedout|broken pipe|unreachable|disconnect|\beof\b|fetch failed|error sending request",
     r"(?:stream|response)(?:ed|ing)?\b~(?:ended|closed|error|interrupted|failed|terminated|aborted)",
-    r"premature|incomplete (?:stream|response|chunk)|unexpected(?:ly| end| error)|^terminated$",
+    r"premature|incomplete (?:stream|response|chunk)|unexpected(?:ly| end| error)|terminated|crashed|exited",
     r"internal ?(?:server )?(?:error|exception|failure)|server (?:had an )?error|^api error$",
     r"try (?:your request )?again|\bretry\b|temporar|transient",
     r"繁忙|超时|稍后(?:再|重)试|网络错误|负载",

@@ -9,8 +9,10 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import Any
 
 from spillway.recovery.lenient import parse, unescape
+from spillway.recovery.wording import introduces_echo
 
 MAX_SCANNED = 32_768
 MAX_MESSAGE = 2_000
@@ -97,7 +99,7 @@ class _Walk:
         }:
             self.mapping(fields, depth)
 
-    def mapping(self, fields: Mapping[object, object], depth: int) -> None:
+    def mapping(self, fields: Mapping[Any, object], depth: int) -> None:
         self.found.empty &= not fields
         for name, value in islice(fields.items(), MAX_NODES):
             key = name[:40].lower().replace("_", "") if isinstance(name, str) else ""
@@ -118,6 +120,7 @@ class _Walk:
         text = text[: min(MAX_SCANNED, self.characters_left)]
         self.characters_left -= len(text)
         text = text.strip()
+        self.found.empty &= not text
         structure = _STRUCTURE.search(text)
         if quoted := _QUOTED.fullmatch(text):
             self.visit(unescape(quoted[2]), depth + 1)
@@ -125,11 +128,13 @@ class _Walk:
             self.prose(html.unescape(" ".join(_MARKUP.sub(" ", text).split())[:MAX_MESSAGE]), depth)
         elif not structure:
             self.prose(text, depth)
+        elif introduces_echo(lead := text[: structure.start()]):
+            self.prose(lead, depth)
         elif structure["escaped"]:
             self.visit(unescape(text), depth + 1)
         else:
             value, rest = parse(text[structure.start() :])
-            self.prose(text[: structure.start()], depth)
+            self.prose(lead, depth)
             self.visit(value, depth + 1)
             self.visit(rest, depth)
 
@@ -137,7 +142,6 @@ class _Walk:
         # Lone surrogates would make the message impossible to store or send.
         message = " ".join(text[: 4 * MAX_MESSAGE].split())[:MAX_MESSAGE].encode(errors="replace").decode()
         if any(character.isalnum() for character in message):
-            self.found.empty = False
             self.depths.setdefault(message, depth)
 
 

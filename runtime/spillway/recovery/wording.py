@@ -16,6 +16,7 @@ _ECHO_TO_THE_END = re.compile(
     r"|[.,;] (prompt|input|messages|text|content)( was)?: (?!\d)).*",
     re.I,
 )
+_ECHO_FOLLOWS = re.compile(r"\b(value|input|prompt|content|text)\W{0,4}$", re.I)
 _OUTPUT_PARAMETER = r"max_?(?:completion|new|output|response)?_?tokens?(?:_?to_?sample|_?count)?|max_gen_len"
 _SPELLINGS: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"https?://\S+", " "),
@@ -30,6 +31,11 @@ _SPELLINGS: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"(?<![\w.-])(\d{1,2}(?:\.\d{1,3})?)M\b", lambda m: str(round(float(m[1]) * 1_000_000))),
     (r" {2,}", " "),
 ]
+
+
+def introduces_echo(lead: str) -> bool:
+    """Whether what comes after `lead` is the request's own text."""
+    return bool(_ECHO_FOLLOWS.search(lead[-20:]) or _ECHO_TO_THE_END.search(lead))
 
 
 def without_echoes(message: str) -> str:
