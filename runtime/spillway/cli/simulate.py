@@ -2,6 +2,8 @@
 
 import click
 
+from spillway.cli.running import listening, run, until_stopped
+
 POSITIVE = click.IntRange(min=1)
 
 
@@ -25,10 +27,6 @@ def simulate(
     delta_delay: float,
 ) -> None:
     """Serve a strict stand-in for the Messages API."""
-    import asyncio
-    import errno
-    from contextlib import suppress
-
     from spillway.simulator import Simulator
 
     simulator = Simulator(
@@ -44,14 +42,7 @@ def simulate(
     async def serve() -> None:
         async with simulator.serve(host, port) as url:
             click.echo(f"Simulating the Messages API, with a window of {window:,} tokens, at {url}")
-            await asyncio.Event().wait()
+            await until_stopped()
 
-    try:
-        with suppress(KeyboardInterrupt):
-            asyncio.run(serve())
-    except OSError as error:
-        if error.errno == errno.EADDRINUSE:
-            message = f"Port {port} on {host} is already in use. Choose another with --port."
-        else:
-            message = f"Cannot listen on {host}:{port}: {error.strerror or error}"
-        raise click.ClickException(message) from None
+    with listening(host, port):
+        run(serve())

@@ -1,0 +1,13 @@
+"""The `spillway` command. Each subcommand imports what it needs when it runs, so that help is instant."""
+
+import click
+
+from spillway.cli.replay import replay
+from spillway.cli.serve import serve
+from spillway.cli.simulate import simulate
+
+
+@click.group(commands=[serve, simulate, replay], context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="spillway-runtime")
+def main() -> None:
+    """Keeps LLM agents alive through context overflow and truncated output."""

@@ -1,0 +1,54 @@
+"""`spillway serve`."""
+
+from pathlib import Path
+
+import click
+
+from spillway.cli.running import listening, run, until_stopped
+
+DEFAULT_CONFIG = Path("spillway.toml")
+
+config_option = click.option(
+    "--config",
+    envvar="SPILLWAY_CONFIG",
+    show_envvar=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    default=lambda: DEFAULT_CONFIG if DEFAULT_CONFIG.exists() else None,
+    help="Settings file. Default: spillway.toml, if there is one.",
+)
+store_option = click.option(
+    "--store",
+    envvar="SPILLWAY_STORE",
+    show_envvar=True,
+    help="A SQLite file or a postgresql:// URL. Default: spillway.db.",
+)
+
+
+@click.command()
+@click.option("--host", envvar="SPILLWAY_HOST", show_envvar=True, help="Default: 127.0.0.1.")
+@click.option("--port", envvar="SPILLWAY_PORT", show_envvar=True, type=int, help="Default: 8787.")
+@click.option(
+    "--upstream", envvar="SPILLWAY_UPSTREAM", show_envvar=True, help="Default: https://api.anthropic.com."
+)
+@store_option
+@config_option
+@click.option("--log-level", envvar="SPILLWAY_LOG_LEVEL", show_envvar=True, help="Default: info.")
+def serve(config: Path | None, **flags: str | int | None) -> None:
+    """Run the service. Flags beat variables, which beat the settings file."""
+    from spillway.config import ConfigError, load_config
+    from spillway.service.app import running
+    from spillway.store import StoreError
+    from spillway_telemetry.logs import configure_logging
+
+    async def main() -> None:
+        settings = load_config(config, {name: value for name, value in flags.items() if value is not None})
+        configure_logging(settings.log_level)
+        with listening(settings.host, settings.port):
+            async with running(settings) as url:
+                click.echo(f"Spillway is listening on {url}, in front of {settings.upstream}")
+                await until_stopped()
+
+    try:
+        run(main())
+    except (ConfigError, StoreError) as error:
+        raise click.ClickException(str(error)) from None

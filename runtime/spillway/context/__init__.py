@@ -1,0 +1,1 @@
+"""Turning a history into a prompt that fits, free of I/O."""

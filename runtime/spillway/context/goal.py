@@ -1,0 +1,83 @@
+"""How far a reduction should go, in weight."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from spillway.context.draft import Draft
+from spillway.context.message import is_result, weigh
+from spillway.settings import Recovery
+
+RECENT_SHARE = 0.5
+DIGEST_SHARE = 0.06
+NAMES_SHARE = 0.05
+
+
+class Goal(Struct, frozen=True, kw_only=True):
+    window: int
+    """What the model can hold. Only this justifies clipping."""
+    ceiling: int
+    """The window, less its headroom."""
+    base: int
+    """What no stage will take: the system prompt, the tools, the task and a protected question."""
+    target: int
+    compact_above: int
+    digest: int
+    names: int
+    """The room for a digest's lines and for the index of names."""
+    recent: int
+    """The first of the newest rounds, which stay whole."""
+    kept: frozenset[Any]
+    """Calls to `keep_tools` whose results fit."""
+
+
+def fixed_weight(draft: Draft) -> int:
+    """The weight that even clipping the task would leave."""
+    question = [b for i in draft.newest for b in draft.blocks(i) if draft.is_protected(i, b)]
+    return draft.overhead + draft.weights.get(draft.task - 1, 0) + weigh(question)
+
+
+def base_weight(draft: Draft) -> int:
+    counted = draft.task in draft.newest and not draft.recallable
+    return fixed_weight(draft) + (0 if counted else draft.weights[draft.task])
+
+
+def aim(draft: Draft, window: int, soft_window: int, settings: Recovery) -> Goal:
+    base, size = base_weight(draft), min(window, soft_window)
+    # A large system prompt must not push the whole conversation out, so the target follows the free room.
+    free = max(settings.headroom * size - base, 0)
+    target = int(max(settings.target * size, base + 0.3 * free))
+    compact_above = int(max(settings.compact_above * size, target + 0.3 * free))
+    room = target - base
+    return Goal(
+        window=window,
+        ceiling=int(settings.headroom * window),
+        base=base,
+        target=target,
+        compact_above=compact_above,
+        digest=int(min(DIGEST_SHARE * size, room / 5)),
+        names=int(min(NAMES_SHARE * size, room / 5)),
+        recent=_first_recent(draft, int(room * RECENT_SHARE)),
+        kept=_kept_results(draft, settings.keep_tools, (compact_above - base) // 2),
+    )
+
+
+def _first_recent(draft: Draft, room: int) -> int:
+    recent, end = draft.last_round, len(draft.history)
+    for start in reversed(draft.rounds):
+        room -= sum(draft.weights[index] for index in range(start, end))
+        if room < 0:
+            break
+        recent = end = start
+    return recent
+
+
+def _kept_results(draft: Draft, tools: frozenset[str], room: int) -> frozenset[Any]:
+    kept = set()
+    for index in reversed(range(draft.task + 1, len(draft.history)) if tools else ()):
+        for block in filter(is_result, draft.blocks(index)):
+            call = block.get("tool_use_id")
+            if draft.tools.get(call) in tools and (weight := weigh([block])) <= room:
+                kept.add(call)
+                room -= weight
+    return frozenset(kept)

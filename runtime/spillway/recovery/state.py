@@ -1,0 +1,19 @@
+"""What belongs to a send and not to an attempt, so that it survives every retry and, stored, a crash."""
+
+from msgspec import Struct
+
+from spillway.recovery.budgets import Budgets
+from spillway.recovery.usage import Usage
+
+
+class SendState(Struct):
+    steps: int = 0
+    """The step clock: model replies kept."""
+    attempts: int = 0
+    budgets: Budgets = Budgets()
+    usage: Usage = Usage()
+    dollars: float | None = None
+    withheld: int = 0
+    needed_checkpoint: bool = False
+    in_flight: bool = False
+    """An upstream call has begun and is not yet in `usage`."""

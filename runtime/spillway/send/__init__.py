@@ -1,0 +1,1 @@
+"""The one driver behind every door: prepare a prompt, attempt it, recover."""

@@ -1,0 +1,132 @@
+"""A send: its identity, its state, and the records that account for both."""
+
+import secrets
+import time
+
+from spillway.recovery.budgets import allowance
+from spillway.recovery.state import SendState
+from spillway.recovery.usage import UNKNOWN
+from spillway.send.attempt import Attempt
+from spillway.send.ports import Extensions, Memory
+from spillway.settings import Recovery
+from spillway.upstream.transport import Transport
+from spillway_telemetry.records import (
+    Attempted,
+    Budget,
+    BudgetUsed,
+    Composition,
+    Kind,
+    Listener,
+    Record,
+    SendEnded,
+    SendInfo,
+    SendStarted,
+    Status,
+)
+
+
+def new_send_id() -> str:
+    """Ids sort by time, which keeps the store's index compact."""
+    return f"send_{time.time_ns() // 1_000_000:012x}{secrets.token_hex(8)}"
+
+
+class Send:
+    def __init__(
+        self,
+        info: SendInfo,
+        settings: Recovery,
+        *,
+        transport: Transport,
+        memory: Memory,
+        listener: Listener,
+        extensions: Extensions,
+        state: SendState | None = None,
+        blocking_hooks: int = 0,
+    ) -> None:
+        self.info, self.settings, self.extensions = info, settings, extensions
+        self.transport, self.memory = transport, memory
+        self.state = state or SendState()
+        self.allowed = allowance(settings, blocking_hooks)
+        self._listener = listener
+        self._started = time.time_ns()
+        if self.state.in_flight:
+            # The process died during a call, whose cost nobody saw.
+            self.state.usage, self.state.in_flight = self.state.usage + UNKNOWN, False
+        self.emit(SendStarted(resumed=state is not None), since=self._started, until=self._started)
+
+    def emit(self, record: Record, *, since: int = 0, until: int = 0) -> None:
+        record.step = record.step or self.state.steps + 1
+        record.attempt = self.state.attempts
+        record.end = until or time.time_ns()
+        record.start = since or record.end
+        self._listener(self.info, record)
+
+    def has(self, budget: Budget) -> bool:
+        return self.state.budgets.has(budget, self.allowed)
+
+    def spend(self, budget: Budget, seconds: float = 0) -> int:
+        """Returns how much of the budget is now used."""
+        self.state.budgets = self.state.budgets.spend(budget, seconds)
+        used = self.state.budgets.used[budget]
+        self.emit(BudgetUsed(budget=budget, used=used, limit=self.allowed[budget]))
+        return used
+
+    def tool_round_completed(self) -> None:
+        self.state.budgets = self.state.budgets.after_tool_round()
+
+    async def call(self, attempt: Attempt, body: bytes, estimate: int) -> None:
+        """Make the attempt and bill it. The caller records it with `attempted`, unless it is interrupted."""
+        state = self.state
+        state.attempts += 1
+        state.in_flight = True
+        await self.memory.journal(state)
+        try:
+            await attempt.run(self.transport, body, self.extensions.classifier)
+        except BaseException:
+            record = self.describe(attempt, estimate)
+            record.outcome, record.discarded = "cancelled", attempt.purpose == "step"
+            self.attempted(attempt, record)
+            raise
+        finally:
+            state.usage, state.in_flight = state.usage + attempt.usage, False
+
+    def describe(self, attempt: Attempt, estimate: int) -> Attempted:
+        price, error = self.extensions.prices.get(attempt.model), attempt.error
+        response_id = attempt.reply.message.get("id")
+        return Attempted(
+            purpose=attempt.purpose,
+            model=attempt.model,
+            outcome=error.kind if error else "ok",
+            http_status=attempt.status,
+            tokens=attempt.usage.tokens,
+            usage_complete=attempt.usage.complete,
+            discarded=False,
+            prompt_tokens=(error and error.prompt_tokens) or attempt.context_size or estimate,
+            window=None,
+            max_tokens=attempt.max_tokens,
+            stop_reason=attempt.reply.stop_reason,
+            response_id=response_id if isinstance(response_id, str) else None,
+            first_token_seconds=attempt.first_token_seconds,
+            dollars=price.of(attempt.usage.tokens) if price else None,
+        )
+
+    def attempted(self, attempt: Attempt, record: Attempted) -> None:
+        if record.dollars is not None:
+            self.state.dollars = (self.state.dollars or 0) + record.dollars
+        self.emit(record, since=attempt.started, until=attempt.ended)
+
+    def end(self, status: Status, kind: Kind | None = None, composition: Composition | None = None) -> None:
+        state = self.state
+        record = SendEnded(
+            step=max(state.steps, 1),
+            status=status,
+            error_kind=kind,
+            steps=state.steps,
+            tokens=state.usage.tokens,
+            usage_complete=state.usage.complete,
+            dollars=state.dollars,
+            rescued=status == "completed" and state.withheld > 0,
+            needed_checkpoint=state.needed_checkpoint,
+            composition=composition,
+        )
+        self.emit(record, since=self._started)

@@ -1,0 +1,113 @@
+"""One client request, from its send's start to its response."""
+
+from collections.abc import Mapping
+
+from aiohttp import web
+from msgspec import json
+from multidict import CIMultiDict
+
+from spillway.send.driver import Driver, Step
+from spillway.send.ports import Memory
+from spillway.send.request import Request
+from spillway.send.send import Send
+from spillway.service.errors import envelope
+from spillway.service.gateway.headers import downward, upward
+from spillway.service.gateway.parsing import is_streamed, is_threaded
+from spillway.service.gateway.responses import error_event, spliced_message, thread_refusal
+from spillway.service.gateway.splice import SplicedStream
+from spillway.service.gateway.stream import ClientStream
+from spillway.service.runtime import Runtime
+from spillway.upstream.http import CallerTransport
+from spillway.upstream.sse import frame
+from spillway_telemetry.records import BackedOff, Record, Reduced, SendInfo, Withheld
+
+
+class Exchange:
+    def __init__(
+        self, runtime: Runtime, http: web.Request, request: Request, info: SendInfo, memory: Memory
+    ) -> None:
+        self._runtime, self._request = runtime, request
+        self._withheld: dict[str, None] = {}
+        self._stages: dict[str, None] = {}
+        self._retried = False
+        self._send = Send(
+            info,
+            runtime.config.recovery_for(info.agent),
+            transport=CallerTransport(runtime.upstream, http.rel_url.raw_path_qs, upward(http.headers)),
+            memory=memory,
+            listener=self._listen,
+            extensions=runtime.extensions,
+        )
+        stream = SplicedStream if request.recovers_output else ClientStream
+        self._stream = stream(
+            http, self._headers, runtime.config.ping_seconds if is_streamed(request) else None
+        )
+        self._stream.needs_content |= runtime.extensions.capture_content
+
+    async def run(self) -> web.StreamResponse:
+        send, driver = self._send, Driver(self._send, self._stream)
+        try:
+            step = await driver.step(self._request)
+            composition = await driver.view.composition()
+        except BaseException as error:
+            left = isinstance(error, ConnectionError) or not isinstance(error, Exception)
+            send.end("cancelled" if left else "failed", None if left else "fatal")
+            raise
+        finally:
+            self._stream.close()
+        send.end(
+            "failed" if step.error else "completed", step.error.kind if step.error else None, composition
+        )
+        return await (self._fail(step) if step.attempt.error else self._deliver(step))
+
+    async def _deliver(self, step: Step) -> web.StreamResponse:
+        attempt = step.attempt
+        if attempt.streamed:
+            return await self._stream.finish(step)
+        if self._stream.committed:
+            return await self._stream.fail(
+                frame(envelope("api_error", "The upstream did not stream its reply."))
+            )
+        rebuilt = step.output.continued or (step.error and self._request.recovers_output)
+        body = spliced_message(step) if rebuilt else attempt.body
+        return web.Response(body=body, headers=self._headers(attempt.headers, recovered=not step.error))
+
+    async def _fail(self, step: Step) -> web.StreamResponse:
+        attempt, error = step.attempt, step.attempt.error
+        assert error
+        self._withheld.clear()
+        if self._stream.committed or self._stream.delivered:
+            return await self._stream.fail(error_event(attempt, error.message))
+        acts = self._send.settings.mode != "observe" and "overflow" in self._send.settings.cascades
+        headers = self._headers({} if attempt.broke else attempt.headers)
+        if self._retried:
+            # The retries have been made, and the client's own would multiply them.
+            headers["x-should-retry"] = "false"
+        if acts and is_threaded(self._request) and error.kind in ("context_overflow", "input_plus_output"):
+            status, own = 400, thread_refusal(error.message)
+        elif attempt.broke:
+            status, own = 502, envelope("api_error", error.message)
+        elif attempt.streamed:
+            return await self._stream.fail(error_event(attempt, error.message))
+        else:
+            return web.Response(status=attempt.status or 502, body=attempt.body, headers=headers)
+        headers["content-type"] = "application/json"
+        return web.Response(status=status, body=json.encode(own), headers=headers)
+
+    def _headers(self, upstream: Mapping[str, str], *, recovered: bool = True) -> CIMultiDict[str]:
+        headers = downward(upstream)
+        headers["spillway-send-id"] = self._send.info.id
+        if self._withheld and recovered:
+            headers["spillway-recovered"] = ", ".join(self._withheld)
+        if self._stages:
+            headers["spillway-reduced"] = ", ".join(self._stages)
+        return headers
+
+    def _listen(self, info: SendInfo, record: Record) -> None:
+        if isinstance(record, Withheld):
+            self._withheld[record.kind] = None
+        elif isinstance(record, Reduced):
+            self._stages[record.stage] = None
+        elif isinstance(record, BackedOff):
+            self._retried = True
+        self._runtime.listener(info, record)

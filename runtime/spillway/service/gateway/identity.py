@@ -1,0 +1,39 @@
+"""Whose request this is: the scope of its checkpoints, and the labels that operators see."""
+
+import hmac
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+DEFAULT_AGENT = "default"
+LONGEST_LABEL = 128
+
+
+class Caller(Struct, frozen=True):
+    scope: bytes
+    """Checkpoints are found only within one scope."""
+    owner: str
+    agent: str
+    conversation: str | None
+
+
+def identify(headers: Mapping[str, str], secret: bytes, owner: str) -> Caller:
+    """`owner` is the name of the caller's Spillway token, if it has one."""
+    session = headers.get("x-claude-code-session-id")
+    named = headers.get("spillway-conversation") or session
+    # Credentials may rotate within minutes, so they are the last resort.
+    if owner:
+        basis = f"token {owner}"
+    elif named:
+        basis = f"conversation {named}"
+    else:
+        basis = f"credential {headers.get('authorization', '')}\n{headers.get('x-api-key', '')}"
+    if named and named is session and (subagent := headers.get("x-claude-code-agent-id")):
+        named = f"{session}/{subagent}"
+    agent = headers.get("spillway-agent") or ("claude-code" if session else DEFAULT_AGENT)
+    scope = hmac.digest(secret, basis.encode(errors="surrogateescape"), "sha256")
+    return Caller(scope, owner, _label(agent), _label(named) if named else None)
+
+
+def _label(text: str) -> str:
+    return text[:LONGEST_LABEL].encode(errors="replace").decode()

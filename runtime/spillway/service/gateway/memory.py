@@ -1,0 +1,84 @@
+"""A gateway request's memory. Its client resends the whole history, so the history is the key."""
+
+import asyncio
+import hashlib
+import secrets
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+
+from msgspec import json
+
+from spillway.context.checkpoint import Checkpoint
+from spillway.context.keys import prefix_keys
+from spillway.send.offload import offloaded
+from spillway.send.ports import Memory
+from spillway.send.request import Request
+from spillway.service.gateway.identity import Caller
+from spillway.service.gateway.shelf import Shelf
+from spillway.store import StoredCheckpoint
+
+CLAIM_SECONDS = 15
+POLL_SECONDS = 0.1
+LARGE = 1_000_000
+
+_decode = json.Decoder(Checkpoint).decode
+
+
+class GatewayMemory(Memory):
+    """Raises `ValueError` for a history that cannot be read."""
+
+    def __init__(self, shelf: Shelf, caller: Caller, request: Request) -> None:
+        super().__init__()
+        self._shelf, self._caller, self._request = shelf, caller, request
+        self.root = prefix_keys(caller.scope, request.history, [1])[1]
+
+    async def load(self) -> None:
+        history = self._request.history
+        stored = await self._shelf.find(self.root, len(history), self._keys)
+        current = self.checkpoint
+        if stored and (
+            not current or (stored.covers, stored.generation) > (current.covers, current.generation)
+        ):
+            self.checkpoint = _decode(stored.body)
+
+    async def commit(self, checkpoint: Checkpoint) -> None:
+        [key] = await self._keys([checkpoint.covers])
+        body = json.encode(checkpoint)
+        ours = StoredCheckpoint(
+            self.root, key, checkpoint.covers, checkpoint.generation, self._caller.owner, body
+        )
+        self.checkpoint = _decode((await self._shelf.add(ours)).body)
+
+    async def recall(self, key: bytes) -> str | None:
+        return await self._shelf.note(self._scoped(key))
+
+    async def remember(self, key: bytes, text: str) -> None:
+        await self._shelf.leave_note(self._scoped(key), self._caller.owner, text)
+
+    @asynccontextmanager
+    async def compacting(self) -> AsyncIterator[None]:
+        """Requests with the same history take turns, on any replica, so that only the first one pays."""
+        [key], holder = await self._keys([len(self._request.history)]), secrets.token_hex(8)
+        while not await self._shelf.claim(key, holder, CLAIM_SECONDS):
+            await asyncio.sleep(POLL_SECONDS)
+        renewing = asyncio.create_task(self._renew(key, holder))
+        try:
+            await self.load()
+            yield
+        finally:
+            renewing.cancel()
+            await self._shelf.release(key, holder)
+
+    async def _renew(self, key: bytes, holder: str) -> None:
+        while True:
+            await asyncio.sleep(CLAIM_SECONDS / 3)
+            await self._shelf.claim(key, holder, CLAIM_SECONDS)
+
+    async def _keys(self, lengths: Iterable[int]) -> list[bytes]:
+        scope, history = self._caller.scope, self._request.history
+        size = len(self._request.original or b"")
+        keys = await offloaded(lambda: prefix_keys(scope, history, set(lengths)), size, above=LARGE)
+        return list(keys.values())
+
+    def _scoped(self, key: bytes) -> bytes:
+        return hashlib.sha256(self._caller.scope + key).digest()

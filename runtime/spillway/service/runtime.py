@@ -1,0 +1,59 @@
+"""What the service's doors share: the store, the upstream and the telemetry."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+
+from aiohttp import web
+
+from spillway.config import Config, ConfigError
+from spillway.send.ports import Extensions
+from spillway.store import Store
+from spillway.upstream.http import Upstream
+from spillway_telemetry.export import captures_content, tracer_provider
+from spillway_telemetry.fanout import fan_out
+from spillway_telemetry.logs import Logs
+from spillway_telemetry.metrics import Metrics
+from spillway_telemetry.records import Listener, ServiceListener, ServiceRecord
+from spillway_telemetry.spans import Spans
+
+OWNER = web.RequestKey("owner", str)
+"""The name of the request's Spillway token, where tokens are in use."""
+
+
+@dataclass(frozen=True)
+class Runtime:
+    config: Config
+    store: Store
+    upstream: Upstream
+    metrics: Metrics
+    listener: Listener
+    service_listener: ServiceListener
+    extensions: Extensions
+
+
+@asynccontextmanager
+async def open_runtime(config: Config, listeners: Sequence[Listener] = ()) -> AsyncIterator[Runtime]:
+    async with AsyncExitStack() as stack:
+        try:
+            provider, capture = tracer_provider(), captures_content()
+        except ValueError as error:
+            raise ConfigError(str(error)) from error
+        if provider:
+            stack.push_async_callback(asyncio.to_thread, provider.shutdown)
+        store = await Store.open(config.store)
+        stack.push_async_callback(store.close)
+        upstream = Upstream(config.upstream, config.upstream_idle_seconds)
+        stack.push_async_callback(upstream.close)
+        metrics, logs = Metrics(config.agents, config.prices), Logs()
+
+        def service_listener(record: ServiceRecord) -> None:
+            metrics.service(record)
+            logs.service(record)
+
+        # Spans come first, since they give a send the trace id that the others quote.
+        spans = [Spans(provider)] if provider else []
+        listener = fan_out(*spans, metrics, logs, store.reports.writer(service_listener), *listeners)
+        extensions = Extensions(prices=config.prices, capture_content=capture and provider is not None)
+        yield Runtime(config, store, upstream, metrics, listener, service_listener, extensions)

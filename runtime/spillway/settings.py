@@ -1,0 +1,82 @@
+"""The settings that shape recovery. Every door takes the same ones."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from spillway_telemetry.records import Tokens
+
+Mode = Literal["observe", "reactive", "full"]
+ReductionStage = Literal["budget", "snip", "microcompact", "collapse", "compact"]
+Cascade = Literal["overflow", "output", "bytes", "thinking", "backoff"]
+
+Share = Annotated[float, Meta(gt=0, le=1)]
+Count = Annotated[int, Meta(ge=0, le=1000)]
+Positive = Annotated[int, Meta(ge=1)]
+Amount = Annotated[float, Meta(ge=0, le=1e6)]
+
+
+class Recovery(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    mode: Mode = "full"
+    """`observe` changes nothing, `reactive` acts only on rejections, `full` also acts ahead of them."""
+    window: Positive | None = None
+    """The model's context window in tokens. Unset, it comes from the Models API or from rejections."""
+    context_budget: Positive | None = None
+    """A soft window that starts the stages earlier, to save cost."""
+    headroom: Share = 0.9
+    """The share of the window below which the prompt is left alone."""
+    target: Share = 0.5
+    """The share of the window that a reduction aims for."""
+    compact_above: Share = 0.7
+    """A summary is paid for only if the free stages leave the prompt above this share."""
+    max_result: Share = 0.25
+    """The agent loop clips a tool result to this share of the window as it arrives."""
+    stages: frozenset[ReductionStage] = frozenset(("budget", "snip", "microcompact", "collapse", "compact"))
+    """The stages that may run."""
+    cascades: frozenset[Cascade] = frozenset(("overflow", "output", "bytes", "thinking", "backoff"))
+    """The recoveries that may run."""
+    keep_tools: frozenset[str] = frozenset()
+    """Tools whose results stay whole while they fit."""
+    summary_model: str | None = None
+    """The model that writes summaries. Unset, it is the conversation's own."""
+    summary_instructions: str = ""
+    """Added to the summariser's instructions."""
+    summary_calls: Annotated[int, Meta(ge=1, le=100)] = 6
+    """The most upstream calls that one compaction may make."""
+    proactive_compactions: Count = 1
+    """Compactions ahead of a rejection, between two tool rounds."""
+    reactive_compactions: Count = 1
+    """Compactions after a rejection, between two tool rounds."""
+    paid_compactions: Count = 20
+    """Compactions with a summary call in one send. Later ones use digests only."""
+    continuations: Count = 3
+    """Continuations of truncated output, between two tool rounds."""
+    max_output_tokens: Positive | None = None
+    """Output tokens that one step may use over all its attempts. The gateway recovers output only with it."""
+    backoff_retries: Count = 5
+    """Retries of throttled or failed calls, between two tool rounds."""
+    backoff_seconds: Amount = 0.5
+    """The first wait. Each later one doubles."""
+    backoff_total_seconds: Amount = 120
+    """The longest total wait, between two tool rounds."""
+
+    def __post_init__(self) -> None:
+        if not self.target < self.headroom:
+            raise ValueError(f"target ({self.target}) must be below headroom ({self.headroom})")
+
+
+class Price(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Dollars for a million tokens."""
+
+    input: Amount
+    output: Amount
+    cache_read: Amount | None = None
+    """Unset, a tenth of `input`."""
+    cache_write: Amount | None = None
+    """Unset, 1.25 times `input`."""
+
+    def of(self, tokens: Tokens) -> float:
+        read = self.input * 0.1 if self.cache_read is None else self.cache_read
+        write = self.input * 1.25 if self.cache_write is None else self.cache_write
+        fresh = tokens.input * self.input + tokens.output * self.output
+        return (fresh + tokens.cache_read * read + tokens.cache_write * write) / 1e6

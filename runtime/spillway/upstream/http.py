@@ -1,0 +1,109 @@
+"""The gateway's transport. It adds nothing of its own to a request, least of all a credential."""
+
+import urllib.request
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import quote
+
+import aiohttp
+from multidict import CIMultiDict
+from yarl import URL
+
+from spillway.upstream.limits import LimitsCache, ModelLimits
+from spillway.upstream.transport import SUMMARY_HEADERS, Purpose, TransportError, read_body
+
+CONNECT_SECONDS = 10
+CONNECTION_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, TimeoutError)
+
+
+class Upstream:
+    """The connections to one provider, shared by all callers."""
+
+    def __init__(self, url: str, idle_seconds: float) -> None:
+        parsed = URL(url)
+        self.url = str(parsed).rstrip("/")
+        self.limits = LimitsCache()
+        proxied = not urllib.request.proxy_bypass(parsed.host or "")
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            proxy=urllib.request.getproxies().get(parsed.scheme) if proxied else None,
+            skip_auto_headers=("User-Agent", "Accept", "Accept-Encoding", "Content-Type"),
+            timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS, sock_read=idle_seconds),
+        )
+
+    async def request(
+        self, method: str, target: str, headers: Mapping[str, str], body: Any = None
+    ) -> "HttpResponse":
+        """`target` is a path and query, already encoded. A redirect is the caller's to follow or not."""
+        try:
+            response = await self._session.request(
+                method,
+                URL(self.url + target, encoded=True),
+                headers=headers,
+                data=body,
+                allow_redirects=False,
+            )
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+            cause = getattr(error, "strerror", None) or _describe(error)
+            raise TransportError(
+                f"Spillway cannot reach its upstream, {self.url}: {cause}", sent=False
+            ) from error
+        except CONNECTION_ERRORS as error:
+            raise TransportError(
+                f"Spillway's upstream, {self.url}, gave no answer: {_describe(error)}"
+            ) from error
+        return HttpResponse(response)
+
+    async def close(self) -> None:
+        await self._session.close()
+
+
+class HttpResponse:
+    def __init__(self, response: aiohttp.ClientResponse) -> None:
+        self._response = response
+        self.status = response.status
+        self.headers = response.headers
+
+    @property
+    def ended(self) -> bool:
+        return self._response.content.is_eof()
+
+    async def read(self) -> bytes:
+        try:
+            return await self._response.content.readany()
+        except CONNECTION_ERRORS as error:
+            raise TransportError(f"The upstream's response broke off: {_describe(error)}") from error
+
+    async def close(self) -> None:
+        self._response.release()
+
+
+class CallerTransport:
+    """The upstream, as one request's caller: every call carries that caller's headers."""
+
+    def __init__(self, upstream: Upstream, target: str, headers: CIMultiDict[str]) -> None:
+        self._upstream, self._target, self._headers = upstream, target, headers
+
+    async def post(self, body: bytes, purpose: Purpose) -> HttpResponse:
+        headers = self._headers
+        if purpose == "summary":
+            headers = headers.copy()
+            headers.popall("idempotency-key", None)
+            headers.update(SUMMARY_HEADERS)
+        return await self._upstream.request("POST", self._target, headers, body)
+
+    async def limits(self, model: str) -> ModelLimits:
+        return await self._upstream.limits.get(model, self._fetch_model)
+
+    async def _fetch_model(self, model: str) -> tuple[int, bytes]:
+        response = await self._upstream.request("GET", f"/v1/models/{quote(model, safe='')}", self._headers)
+        try:
+            return response.status, await read_body(response)
+        finally:
+            await response.close()
+
+
+def _describe(error: Exception) -> str:
+    # The text of a response error repeats the request's URL, whose query is the caller's.
+    return "it timed out" if isinstance(error, TimeoutError) else type(error).__name__

@@ -1,0 +1,82 @@
+"""The real service in front of the simulator, with the official SDK as its client."""
+
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+
+import aiohttp
+import anthropic
+from prometheus_client.parser import text_string_to_metric_families
+
+from spillway.config import parse_config
+from spillway.service.app import running
+from spillway.simulator import Simulator
+
+MODEL = "claude-sonnet-5-6"
+KEY = "dummy-key"
+
+
+def sdk_client(url, **options):
+    options = {"api_key": KEY, "max_retries": 0, "open_telemetry": False, **options}
+    return anthropic.AsyncAnthropic(base_url=url, http_client=anthropic.DefaultAioHttpClient(), **options)
+
+
+async def scrape(url):
+    """A function from a metric's name and some labels to the sum of the matching samples."""
+    async with aiohttp.request("GET", f"{url}/metrics") as response:
+        samples = [
+            s for family in text_string_to_metric_families(await response.text()) for s in family.samples
+        ]
+    return lambda name, **labels: sum(
+        sample.value for sample in samples if sample.name == name and labels.items() <= sample.labels.items()
+    )
+
+
+@dataclass
+class Rig:
+    sim: Simulator
+    upstream: str
+    url: str
+    client: anthropic.AsyncAnthropic
+    http: aiohttp.ClientSession
+    records: list
+
+    def of(self, kind):
+        return [record for record in self.records if isinstance(record, kind)]
+
+    @property
+    def steps(self):
+        """The step requests that reached the simulator."""
+        return [seen for seen in self.sim.requests if seen.purpose == "step"]
+
+    @property
+    def summaries(self):
+        return [seen for seen in self.sim.requests if seen.purpose == "summary"]
+
+    async def ask(self, messages, *, stream=False, **fields):
+        request = {"model": MODEL, "max_tokens": 1000, "messages": messages, **fields}
+        if not stream:
+            return await self.client.messages.create(**request)
+        async with self.client.messages.stream(**request) as events:
+            return await events.get_final_message()
+
+    def post(self, messages, headers=None, **fields):
+        body = {"model": MODEL, "max_tokens": 1000, "messages": messages, **fields}
+        return self.http.post("/v1/messages", json=body, headers=headers)
+
+
+@asynccontextmanager
+async def rig(sim=None, **config):
+    """`config` is what `spillway.toml` would hold. Waits between retries are cut short."""
+    sim, records = sim or Simulator(), []
+    async with AsyncExitStack() as stack:
+        upstream = await stack.enter_async_context(sim.serve())
+        recovery = {"backoff_seconds": 0.001, **config.pop("recovery", {})}
+        settings = parse_config(
+            {"port": 0, "store": ":memory:", "upstream": upstream, "recovery": recovery, **config}
+        )
+        url = await stack.enter_async_context(
+            running(settings, [lambda info, record: records.append(record)])
+        )
+        client = await stack.enter_async_context(sdk_client(url))
+        http = await stack.enter_async_context(aiohttp.ClientSession(url, headers={"x-api-key": KEY}))
+        yield Rig(sim, upstream, url, client, http, records)
