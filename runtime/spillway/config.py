@@ -16,10 +16,20 @@ from spillway.settings import Price, Recovery
 
 T = TypeVar("T")
 Seconds = Annotated[float, Meta(gt=0, le=1e9)]
+Count = Annotated[int, Meta(ge=1)]
 
 
 class ConfigError(Exception):
     """A setting is wrong. The message says which, and why."""
+
+
+class Limits(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Each holds for one process."""
+
+    concurrent_sends: Count = 2_000
+    """Sends of conversations that may run at once."""
+    event_backlog: Count = 10_000
+    """Events that a reader of a conversation may fall behind by."""
 
 
 class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -32,6 +42,11 @@ class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """How long a stream may be silent because of Spillway before it is pinged."""
     upstream_idle_seconds: Seconds = 600
     """How long the upstream may be silent before its call counts as failed."""
+    lease_seconds: Seconds = 15
+    """How long a replica may be silent before another takes over its sends."""
+    shutdown_seconds: Seconds = 25
+    """How long work in progress has to finish after a signal to stop."""
+    limits: Limits = Limits()
     recovery: Recovery = Recovery()
     agents: dict[str, AgentConfig] = field(default_factory=dict)
     prices: dict[str, Price] = field(default_factory=dict)
