@@ -1,22 +1,27 @@
 """The service's settings, as `spillway.toml` gives them."""
 
-import difflib
+import os
 import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
 import msgspec
-from msgspec import Meta, Struct, field, inspect
+from msgspec import Meta, Struct, field
 from yarl import URL
 
 from spillway.agent.config import AgentConfig
+from spillway.config_problems import explain
 from spillway.settings import Price, Recovery
 
 T = TypeVar("T")
 Seconds = Annotated[float, Meta(gt=0, le=1e9)]
+Days = Annotated[float, Meta(gt=0, le=36_500)]
 Count = Annotated[int, Meta(ge=1)]
+Scope = Literal["gateway", "conversations", "observe"]
+
+TOKEN_VARIABLE, TOKEN_VARIABLE_OWNER = "SPILLWAY_TOKEN", "default"
 
 
 class ConfigError(Exception):
@@ -26,10 +31,45 @@ class ConfigError(Exception):
 class Limits(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Each holds for one process."""
 
+    body_bytes: Count = 256 * 2**20
+    """The largest request body, before and after decompression."""
+    bytes_in_flight: Count = 2 * 2**30
+    """The bodies of all unfinished requests together."""
+    concurrent_requests: Count = 8_000
+    """Gateway requests that may be open at once."""
+    slow_client_seconds: Seconds = 120
+    """How long a client may leave its upload unsent, or its response unread."""
     concurrent_sends: Count = 2_000
     """Sends of conversations that may run at once."""
     event_backlog: Count = 10_000
     """Events that a reader of a conversation may fall behind by."""
+
+
+class Retention(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    checkpoint_days: Days = 30
+    """How long a gateway checkpoint is kept after its last use."""
+    report_days: Days = 7
+    """How long a send's record is kept."""
+    sweep_seconds: Seconds = 600
+    """How often what has expired is deleted."""
+
+
+class Token(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """One caller. Its data belongs to its name, so its secrets can come and go."""
+
+    scopes: Annotated[frozenset[Scope], Meta(min_length=1)]
+    env: tuple[str, ...] = ()
+    """Variables that each hold a secret."""
+    files: tuple[str, ...] = ()
+    """Files with a secret on each line, which are read again while the service runs."""
+    sha256: tuple[str, ...] = ()
+    """Hashes of secrets."""
+
+    def __post_init__(self) -> None:
+        if not (self.env or self.files or self.sha256):
+            raise ValueError("a token needs a secret, from env, files or sha256")
+        if not all(re.fullmatch("[0-9a-fA-F]{64}", digest) for digest in self.sha256):
+            raise ValueError("sha256 takes hashes of 64 hexadecimal digits, not the secrets themselves")
 
 
 class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -46,12 +86,25 @@ class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """How long a replica may be silent before another takes over its sends."""
     shutdown_seconds: Seconds = 25
     """How long work in progress has to finish after a signal to stop."""
+    drain_seconds: Annotated[float, Meta(ge=0, le=3600)] = 0
+    """How long before that it keeps serving while not ready, for load balancers to notice."""
+    allowed_hosts: frozenset[str] = frozenset()
+    """Names besides loopback's by which the service is reached, or whose pages may call it."""
+    tokens: dict[str, Token] = field(default_factory=dict)
+    retention: Retention = Retention()
     limits: Limits = Limits()
     recovery: Recovery = Recovery()
     agents: dict[str, AgentConfig] = field(default_factory=dict)
     prices: dict[str, Price] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        if not all(re.fullmatch(r"[\w.@-]{1,64}", name, re.ASCII) for name in self.tokens):
+            raise ValueError("a token's name must be 1 to 64 letters, digits or any of _ . @ -")
+        if not all(re.fullmatch(r"[\w.-]+|[0-9a-f:]*:[0-9a-f]*:[0-9a-f]*", h) for h in self.allowed_hosts):
+            raise ValueError("allowed_hosts takes bare names such as spillway.internal: no scheme, port or *")
+        self._check_upstream()
+
+    def _check_upstream(self) -> None:
         url = URL(self.upstream)
         if url.scheme not in ("http", "https") or not url.host or url.query_string or url.fragment:
             raise ValueError("upstream must be an http or https URL, such as https://api.anthropic.com")
@@ -82,7 +135,20 @@ def load_config(path: Path | None, overrides: Mapping[str, Any]) -> Config:
         raise ConfigError(f"{path} is not UTF-8, as TOML must be. Save it as UTF-8.") from error
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{path} is not valid TOML: {error}") from error
-    return parse_config({**data, **overrides})
+    return _with_token_variable(parse_config({**data, **overrides}))
+
+
+def _with_token_variable(config: Config) -> Config:
+    claimed = any(TOKEN_VARIABLE in token.env for token in config.tokens.values())
+    if claimed or not os.environ.get(TOKEN_VARIABLE):
+        return config
+    if TOKEN_VARIABLE_OWNER in config.tokens:
+        raise ConfigError(
+            f"{TOKEN_VARIABLE} and tokens.{TOKEN_VARIABLE_OWNER} both define the token of that name. "
+            "Unset the variable, or add it to that token's env."
+        )
+    token = Token(scopes=frozenset(get_args(Scope)), env=(TOKEN_VARIABLE,))
+    return msgspec.structs.replace(config, tokens={**config.tokens, TOKEN_VARIABLE_OWNER: token})
 
 
 def parse_config(data: Mapping[str, Any]) -> Config:
@@ -103,44 +169,4 @@ def _convert(data: Any, model: type[T], where: str) -> T:
     try:
         return msgspec.convert(data, model)
     except msgspec.ValidationError as error:
-        problem = _locate(data, inspect.type_info(model), where)
-        raise ConfigError(problem or _reworded(error, where)) from error
-
-
-def _locate(data: Any, model: inspect.Type, where: str) -> str | None:
-    """The problem by its full name, which msgspec leaves out for the keys of a table."""
-    if isinstance(model, inspect.UnionType):
-        return next(filter(None, (_locate(data, option, where) for option in model.types)), None)
-    if isinstance(model, inspect.LiteralType) and data not in model.values:
-        return f"Bad setting {where}: {data!r} is not one of {', '.join(map(str, model.values))}"
-    if isinstance(model, inspect.CollectionType) and isinstance(data, list):
-        return next(filter(None, (_locate(item, model.item_type, where) for item in data)), None)
-    if not isinstance(data, dict) or not isinstance(model, inspect.StructType | inspect.DictType):
-        return None
-    types = {f.encode_name: f.type for f in model.fields} if isinstance(model, inspect.StructType) else {}
-    for key, value in data.items():
-        name = f"{where}.{key}".lstrip(".")
-        if isinstance(model, inspect.StructType) and key not in types:
-            return f"Unknown setting {name}. {_suggestion(key, types)}"
-        if problem := _locate(
-            value, model.value_type if isinstance(model, inspect.DictType) else types[key], name
-        ):
-            return problem
-    if isinstance(model, inspect.StructType):
-        try:
-            msgspec.convert(data, model.cls)
-        except msgspec.ValidationError as error:
-            return _reworded(error, where)
-    return None
-
-
-def _suggestion(key: str, known: Mapping[str, inspect.Type]) -> str:
-    if key in Recovery.__struct_fields__ and "recovery" in known:
-        return f"Did you mean recovery.{key}?"
-    return f"Did you mean {difflib.get_close_matches(key.lower(), known, n=1, cutoff=0)[0]}?"
-
-
-def _reworded(error: msgspec.ValidationError, where: str) -> str:
-    problem, _, path = str(error).partition(" - at `$")
-    name = (where + re.sub(r"`$", "", path)).lstrip(".")
-    return f"Bad setting{' ' + name if name else ''}: {problem}"
+        raise ConfigError(explain(error, data, model, where)) from error

@@ -1,14 +1,17 @@
 """Running a command's coroutine, with failures as messages."""
 
 import errno
+import os
 import sys
-from collections.abc import Coroutine, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 import click
 
 T = TypeVar("T")
+
+OPEN_FILES = 65_536
 
 
 def run(main: Coroutine[Any, Any, T]) -> T:
@@ -19,14 +22,42 @@ def run(main: Coroutine[Any, Any, T]) -> T:
     return run_loop(main)
 
 
-async def until_stopped() -> None:
+def until_stopped() -> Awaitable[object]:
+    """Listens for a signal from the call on. A second one ends the process where it stands."""
     import asyncio
     import signal
 
     stopped, loop = asyncio.Event(), asyncio.get_running_loop()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: loop.call_soon_threadsafe(stopped.set))
-    await stopped.wait()
+
+    def handle_with(handler: Callable[[int, object], None]) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, handler)
+
+    def stop(number: int, frame: object) -> None:
+        # The default action would not do, since a container's first process is immune to it.
+        handle_with(lambda number, frame: os._exit(128 + number))
+        loop.call_soon_threadsafe(stopped.set)
+
+    handle_with(stop)
+    return stopped.wait()
+
+
+def raise_open_file_limit() -> None:
+    """A stream takes two sockets, and the usual soft limit is 1,024."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, OPEN_FILES)
+        with suppress(ValueError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+
+
+def log_stray_exception(loop: object, context: dict[str, Any]) -> None:
+    """The event loop's own handler prints values and arguments, which can hold a prompt or a key."""
+    import logging
+
+    logging.getLogger(__name__).error("Background work failed", exc_info=context.get("exception"))
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from spillway.cli.running import listening, run, until_stopped
+from spillway.cli.running import listening, log_stray_exception, raise_open_file_limit, run, until_stopped
 
 DEFAULT_CONFIG = Path("spillway.toml")
 
@@ -35,6 +35,8 @@ store_option = click.option(
 @click.option("--log-level", envvar="SPILLWAY_LOG_LEVEL", show_envvar=True, help="Default: info.")
 def serve(config: Path | None, **flags: str | int | None) -> None:
     """Run the service. Flags beat variables, which beat the settings file."""
+    import asyncio
+
     from spillway.config import ConfigError, load_config
     from spillway.service.app import running
     from spillway.store import StoreError
@@ -43,10 +45,13 @@ def serve(config: Path | None, **flags: str | int | None) -> None:
     async def main() -> None:
         settings = load_config(config, {name: value for name, value in flags.items() if value is not None})
         configure_logging(settings.log_level)
+        asyncio.get_running_loop().set_exception_handler(log_stray_exception)
+        raise_open_file_limit()
         with listening(settings.host, settings.port):
             async with running(settings) as url:
+                stopped = until_stopped()
                 click.echo(f"Spillway is listening on {url}, in front of {settings.upstream}")
-                await until_stopped()
+                await stopped
 
     try:
         run(main())

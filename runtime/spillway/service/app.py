@@ -1,32 +1,58 @@
 """The service's routes, and running it."""
 
+import asyncio
+import logging
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 from prometheus_client.aiohttp import make_aiohttp_handler
 from yarl import URL
 
 from spillway.config import Config
 from spillway.service import conversations, page
 from spillway.service.gateway.door import Gateway
+from spillway.service.guards.access import Access
+from spillway.service.guards.guard import Guard
+from spillway.service.guards.readers import StalledReaders, transports
 from spillway.service.runtime import Runtime, open_runtime
+from spillway.service.upkeep import every
 from spillway_telemetry.records import Listener
 
-LARGEST_BODY = 256 * 2**20
+TOKEN_RELOAD_SECONDS = 1
+IDLE_CONNECTION_SECONDS = 650
+"""Longer than load balancers keep theirs, or they would send requests into a closing connection."""
+LAST_WORDS_SECONDS = 1
+"""For handlers that end their own work at the shutdown deadline, and then tell their clients."""
 
 
-def create_app(runtime: Runtime) -> web.Application:
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    """aiohttp logs a malformed request as an error, with an exception that quotes it."""
+    error = record.exc_info[1] if record.exc_info else None
+    return not isinstance(error, HttpProcessingError | web.RequestPayloadError | ConnectionError)
+
+
+_log = logging.getLogger(__name__)
+_log.addFilter(_is_our_fault)
+
+
+def create_app(runtime: Runtime, guard: Guard) -> web.Application:
     async def healthy(request: web.Request) -> web.Response:
         return web.Response(text="ok\n")
 
+    async def ready(request: web.Request) -> web.Response:
+        # Replicas share the store. If its failure made them unready, the gateway would go down with it.
+        body = {"ready": guard.ready, "store": "failing" if runtime.store_keeper.failing else "ok"}
+        return web.json_response(body, status=200 if guard.ready else 503)
+
     gateway = Gateway(runtime)
-    app = web.Application(client_max_size=LARGEST_BODY)
+    app = web.Application(middlewares=[guard.middleware])
     app.router.add_post("/v1/messages", gateway.messages)
     app.router.add_route("*", "/v1/{rest:.*}", gateway.relay)
     app.router.add_route("HEAD", "/api/hello", healthy)
     app.router.add_get("/healthz", healthy)
-    app.router.add_get("/readyz", healthy)
+    app.router.add_get("/readyz", ready)
     app.router.add_get("/metrics", make_aiohttp_handler(runtime.metrics.registry))
     conversations.install(app, runtime)
     page.install(app, runtime)
@@ -35,13 +61,47 @@ def create_app(runtime: Runtime) -> web.Application:
 
 @asynccontextmanager
 async def running(config: Config, listeners: Sequence[Listener] = ()) -> AsyncIterator[str]:
-    """Serve until the block ends. Yields the service's URL."""
-    async with open_runtime(config, listeners) as runtime:
-        # A client that leaves cancels its handler, which is what stops the spending.
-        runner = web.AppRunner(create_app(runtime), handler_cancellation=True, access_log=None)
+    """Serve until the block ends, then shut down gracefully. Yields the service's URL."""
+    access = Access(config)
+    async with AsyncExitStack() as stack:
+        runtime = await stack.enter_async_context(open_runtime(config, listeners))
+        guard = Guard(access, config.limits, runtime.service_listener)
+        runner = web.AppRunner(
+            create_app(runtime, guard),
+            # A client that leaves cancels its handler, which is what stops the spending.
+            handler_cancellation=True,
+            # aiohttp would also inflate the bodies of refused requests, as it discards them.
+            auto_decompress=False,
+            keepalive_timeout=IDLE_CONNECTION_SECONDS,
+            shutdown_timeout=config.shutdown_seconds + LAST_WORDS_SECONDS,
+            access_log=None,
+            logger=_log,
+        )
         await runner.setup()
-        try:
-            await web.TCPSite(runner, config.host, config.port, backlog=4096).start()
-            yield str(URL.build(scheme="http", host=config.host, port=runner.addresses[0][1]))
-        finally:
-            await runner.cleanup()
+        assert runner.server
+        patience = config.limits.slow_client_seconds
+        readers = StalledReaders(runner.server, patience, runtime.service_listener)
+        await stack.enter_async_context(every(patience / 20, readers.sweep))
+        if any(token.files for token in config.tokens.values()):
+            await stack.enter_async_context(every(TOKEN_RELOAD_SECONDS, access.keyring.reload))
+        stack.push_async_callback(_shut_down, runner, runner.server, guard, config.shutdown_seconds)
+        await web.TCPSite(runner, config.host, config.port, backlog=4096).start()
+        yield str(URL.build(scheme="http", host=config.host, port=runner.addresses[0][1]))
+        guard.ready = False
+        await asyncio.sleep(config.drain_seconds)
+
+
+async def _shut_down(runner: web.AppRunner, server: web.Server, guard: Guard, seconds: float) -> None:
+    def cut_off() -> None:
+        for transport in transports(server):
+            transport.abort()
+
+    guard.ready = guard.admitting = False
+    deadline = asyncio.get_running_loop().call_later(seconds + LAST_WORDS_SECONDS, cut_off)
+    for site in runner.sites:
+        await site.stop()
+    # aiohttp's cleanup stops reading from clients, which would strand a body that is half sent.
+    while guard.intake.arriving:
+        await asyncio.sleep(0.02)
+    await runner.cleanup()
+    deadline.cancel()

@@ -5,6 +5,17 @@ from typing import Any
 from aiohttp import web
 from msgspec import json
 
+from spillway_telemetry.records import Refused
+
+KINDS = {
+    401: "authentication_error",
+    403: "permission_error",
+    404: "not_found_error",
+    408: "timeout_error",
+    413: "request_too_large",
+    503: "overloaded_error",
+}
+
 
 def envelope(kind: str, message: str, **extra: Any) -> dict[str, Any]:
     return {"type": "error", "error": {"type": kind, "message": message, **extra}}
@@ -13,3 +24,30 @@ def envelope(kind: str, message: str, **extra: Any) -> dict[str, Any]:
 def error_response(status: int, kind: str, message: str, **extra: Any) -> web.Response:
     body = json.encode(envelope(kind, message, **extra))
     return web.Response(status=status, body=body, content_type="application/json")
+
+
+class Refusal(Exception):
+    """Raised under the guard, it becomes the response. Its `record` goes to telemetry."""
+
+    def __init__(
+        self, status: int, message: str, record: Refused | None = None, headers: dict[str, str] | None = None
+    ) -> None:
+        super().__init__(message)
+        self.status, self.record, self._headers = status, record, headers or {}
+
+    def response(self) -> web.Response:
+        response = error_response(self.status, KINDS.get(self.status, "invalid_request_error"), str(self))
+        response.headers.update(self._headers)
+        return response
+
+
+def busy(message: str, record: Refused) -> Refusal:
+    return Refusal(503, f"{message} Try again.", record, {"retry-after": "1"})
+
+
+def no_such_route() -> Refusal:
+    return Refusal(
+        404,
+        "Spillway has no such route. The Messages API is at /v1/messages, "
+        "so a client's base URL is Spillway's address alone, without /v1 or any other path.",
+    )

@@ -9,13 +9,14 @@ from aiohttp import web
 
 from spillway.config import Config, ConfigError
 from spillway.send.ports import Extensions
+from spillway.service.upkeep import PING_SECONDS, StoreKeeper, every
 from spillway.store import Store
 from spillway.upstream.http import Upstream
 from spillway_telemetry.export import captures_content, tracer_provider
 from spillway_telemetry.fanout import fan_out
 from spillway_telemetry.logs import Logs
 from spillway_telemetry.metrics import Metrics
-from spillway_telemetry.records import Listener, ServiceListener, ServiceRecord
+from spillway_telemetry.records import Listener, ServiceListener
 from spillway_telemetry.spans import Spans
 
 OWNER = web.RequestKey("owner", str)
@@ -31,6 +32,7 @@ class Runtime:
     listener: Listener
     service_listener: ServiceListener
     extensions: Extensions
+    store_keeper: StoreKeeper
 
 
 @asynccontextmanager
@@ -47,13 +49,12 @@ async def open_runtime(config: Config, listeners: Sequence[Listener] = ()) -> As
         upstream = Upstream(config.upstream, config.upstream_idle_seconds)
         stack.push_async_callback(upstream.close)
         metrics, logs = Metrics(config.agents, config.prices), Logs()
-
-        def service_listener(record: ServiceRecord) -> None:
-            metrics.service(record)
-            logs.service(record)
+        keeper = StoreKeeper(store, config.retention, metrics.service, logs.service)
+        await stack.enter_async_context(every(PING_SECONDS, keeper.ping))
+        await stack.enter_async_context(every(config.retention.sweep_seconds, keeper.expire))
 
         # Spans come first, since they give a send the trace id that the others quote.
         spans = [Spans(provider)] if provider else []
-        listener = fan_out(*spans, metrics, logs, store.reports.writer(service_listener), *listeners)
+        listener = fan_out(*spans, metrics, logs, store.reports.writer(keeper.listen), *listeners)
         extensions = Extensions(prices=config.prices, capture_content=capture and provider is not None)
-        yield Runtime(config, store, upstream, metrics, listener, service_listener, extensions)
+        yield Runtime(config, store, upstream, metrics, listener, keeper.listen, extensions, keeper)

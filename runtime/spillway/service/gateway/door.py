@@ -14,6 +14,7 @@ from spillway.service.gateway.memory import GatewayMemory
 from spillway.service.gateway.parsing import BadHeader, parse
 from spillway.service.gateway.relay import relay
 from spillway.service.gateway.shelf import Shelf
+from spillway.service.guards.nesting import check_nesting
 from spillway.service.runtime import OWNER, Runtime
 from spillway_telemetry.records import SendInfo
 
@@ -29,7 +30,11 @@ class Gateway:
         self._gauges: LRUCache[tuple[bytes, str], Gauge] = LRUCache(CONVERSATIONS_GAUGED)
 
     async def relay(self, http: web.Request) -> web.StreamResponse:
-        return await relay(self._runtime.upstream, http, await http.read())
+        return await relay(self._runtime.upstream, http)
+
+    async def _relay_unreadable(self, http: web.Request) -> web.StreamResponse:
+        await check_nesting(await http.read())
+        return await self.relay(http)
 
     async def messages(self, http: web.Request) -> web.StreamResponse:
         runtime, headers, body = self._runtime, http.headers, await http.read()
@@ -38,14 +43,14 @@ class Gateway:
         try:
             request = await offloaded(lambda: parse(body, headers, settings), len(body), above=LARGE)
             if request is None:
-                return await relay(runtime.upstream, http, body)
+                return await self._relay_unreadable(http)
             memory = GatewayMemory(self._shelf, caller, request)
             if request.rewritable and settings.mode != "observe":
                 await memory.load()
         except BadHeader as error:
             return error_response(400, "invalid_request_error", str(error))
         except (DecodeError, UnicodeError, RecursionError):
-            return await relay(runtime.upstream, http, body)
+            return await self._relay_unreadable(http)
 
         model, checkpoint = request.model[:LONGEST_MODEL], memory.checkpoint
         stored = checkpoint.gauge if checkpoint and checkpoint.model == request.model else memory.gauge
@@ -62,6 +67,9 @@ class Gateway:
         )
         try:
             return await Exchange(runtime, http, request, info, memory).run()
+        except RecursionError:
+            await check_nesting(body)
+            raise
         finally:
             # A thread's request holds only its newest turns, so its size says nothing of the conversation's.
             if request.rewritable:

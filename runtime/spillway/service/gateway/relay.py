@@ -2,20 +2,27 @@
 
 from aiohttp import web
 
-from spillway.service.errors import error_response
+from spillway.service.errors import error_response, no_such_route
 from spillway.service.gateway.headers import downward, upward
+from spillway.service.guards.uploads import UPLOAD
 from spillway.upstream.http import Upstream
 from spillway.upstream.transport import TransportError
 
 
-async def relay(upstream: Upstream, request: web.Request, body: bytes) -> web.StreamResponse:
+async def relay(upstream: Upstream, request: web.Request) -> web.StreamResponse:
     if ".." in request.path.replace("\\", "/").split("/"):
         return error_response(404, "not_found_error", "The gateway relays only paths under /v1/.")
+    if request.path.startswith("/v1/v1/"):
+        raise no_such_route()
+    headers, upload = upward(request.headers), request.get(UPLOAD)
+    if upload and request.content_length is not None:
+        headers["content-length"] = str(request.content_length)
+    body = upload.stream() if upload else await request.read() or None
     try:
-        answer = await upstream.request(
-            request.method, request.rel_url.raw_path_qs, upward(request.headers), body or None
-        )
+        answer = await upstream.request(request.method, request.rel_url.raw_path_qs, headers, body)
     except TransportError as error:
+        if upload and upload.refusal:
+            raise upload.refusal from None
         return error_response(502, "api_error", str(error))
     response = web.StreamResponse(status=answer.status, headers=downward(answer.headers))
     try:

@@ -1,0 +1,97 @@
+"""The one middleware: it admits a request, takes in its body, and answers for whatever goes wrong."""
+
+import logging
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from spillway.config import Limits, Scope
+from spillway.service.errors import Refusal, busy, error_response, no_such_route
+from spillway.service.guards.access import Access, scope_of
+from spillway.service.guards.nesting import check_nesting
+from spillway.service.guards.uploads import UPLOAD, Intake, Upload
+from spillway_telemetry.records import Refused, ServiceListener
+
+OPEN_ROUTES = frozenset(("/healthz", "/readyz", "/api/hello"))
+RELAYED_ROUTE = "/v1/{rest}"
+CLIENT_LEFT = 499
+
+_log = logging.getLogger(__name__)
+
+
+class Guard:
+    def __init__(self, access: Access, limits: Limits, listener: ServiceListener) -> None:
+        self._access, self._limits, self._listener = access, limits, listener
+        self._gateway_requests = 0
+        self.intake = Intake(limits)
+        self.ready = True
+        self.admitting = True
+
+    @web.middleware
+    async def middleware(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        try:
+            return await self._admit(request, handler)
+        except web.HTTPException:
+            raise
+        except Refusal as refusal:
+            if refusal.record:
+                self._listener(refusal.record)
+            response = refusal.response()
+        except Exception as error:
+            if isinstance(error, ConnectionError) and _has_left(request):
+                return web.Response(status=CLIENT_LEFT)
+            _log.exception("A request to %s failed", _route(request))
+            response = error_response(500, "api_error", "Spillway failed unexpectedly. Its log says where.")
+        if request.writer.output_size and request.transport:
+            # A response is under way, and only a broken connection can now say that it failed.
+            request.transport.close()
+        if not self.admitting or not request.content.is_eof():
+            response.force_close()
+        return response
+
+    async def _admit(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        if isinstance(miss := request.match_info.http_exception, web.HTTPMethodNotAllowed):
+            allowed = miss.headers["allow"]
+            raise Refusal(405, f"This route takes only {allowed}.", headers={"allow": allowed})
+        if miss is not None:
+            raise no_such_route()
+        route = _route(request)
+        if route in OPEN_ROUTES:
+            return await handler(request)
+        scope = scope_of(route)
+        request = self._access.admit(request, route, scope)
+        if not self.admitting:
+            raise busy("This Spillway process is shutting down.", Refused("draining"))
+        counted = scope == "gateway"
+        if counted and self._gateway_requests >= (most := self._limits.concurrent_requests):
+            message = f"Spillway has too many open requests (limits.concurrent_requests is {most})."
+            raise busy(message, Refused("sends"))
+        self._gateway_requests += counted
+        # Clients know these words, and answer them by compacting their history.
+        upload = Upload(request, self.intake, "prompt is too long" if counted else "The request is too large")
+        try:
+            await _take_in(request, upload, route, scope)
+            return await handler(request)
+        finally:
+            upload.release()
+            self._gateway_requests -= counted
+
+
+async def _take_in(request: web.Request, upload: Upload, route: str, scope: Scope) -> None:
+    if route == RELAYED_ROUTE and upload.streamable:
+        request[UPLOAD] = upload
+        return
+    # This is where `request.read()` keeps its result. Its own reading knows no limit but size.
+    request._read_bytes = body = await upload.read()
+    # The gateway measures nesting only where its parser gives up, to spare each prompt a pass.
+    if scope != "gateway":
+        await check_nesting(body)
+
+
+def _route(request: web.Request) -> str:
+    resource = request.match_info.route.resource
+    return resource.canonical if resource else ""
+
+
+def _has_left(request: web.Request) -> bool:
+    return request.transport is None or request.transport.is_closing()
