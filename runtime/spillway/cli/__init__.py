@@ -2,12 +2,15 @@
 
 import click
 
+from spillway.cli.purge import purge
 from spillway.cli.replay import replay
 from spillway.cli.serve import serve
 from spillway.cli.simulate import simulate
 
 
-@click.group(commands=[serve, simulate, replay], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    commands=[serve, simulate, replay, purge], context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(package_name="spillway-runtime")
 def main() -> None:
     """Keeps LLM agents alive through context overflow and truncated output."""
