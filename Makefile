@@ -2,10 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run test lint
+.PHONY: run demo test lint
 
 run: $(READY)
 	$(BIN)/spillway serve $(ARGS)
+
+demo: $(READY)
+	$(BIN)/spillway demo $(ARGS)
 
 test: $(READY)
 	$(BIN)/pytest -n auto $(ARGS)
