@@ -1,0 +1,117 @@
+"""The tools of an MCP server."""
+
+import asyncio
+import hashlib
+import re
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from msgspec import json
+
+from spillway.agent.tools.content import as_output, base64_block
+from spillway.agent.tools.mcp_config import McpServer as McpServer
+from spillway.agent.tools.mcp_session import McpError as McpError
+from spillway.agent.tools.mcp_session import Session, SessionExpired
+from spillway.agent.tools.tool import Tool, ToolOutput
+from spillway.context.message import Block, text_block
+
+if TYPE_CHECKING:
+    from mcp import Client, types
+
+LONGEST_NAME = 64
+MOST_PAGES = 1000
+COMBINATORS = ("oneOf", "anyOf", "allOf")
+
+
+class McpConnection:
+    """One server, shared by every conversation. Any task may use or close it."""
+
+    def __init__(self, name: str, server: McpServer) -> None:
+        self.name, self.server = name, server
+        self._sessions: list[Session] = []
+        self._tools: list[Tool] | None = None
+
+    async def tools(self) -> list[Tool]:
+        """Listed once: a change of tools would void the prompt cache and all thinking. Raises `McpError`."""
+        if self._tools is None:
+            listed = await self._session().run(self._list, self.server.start_timeout)
+            self._tools = [self._tool(listed[name]) for name in sorted(listed)]
+        return list(self._tools)
+
+    async def close(self) -> None:
+        sessions, self._sessions = self._sessions, []
+        await asyncio.gather(*(session.close() for session in sessions))
+
+    def _session(self) -> Session:
+        if not self._sessions or not self._sessions[-1].usable:
+            self._sessions = [*(s for s in self._sessions if not s.closed), Session(self.name, self.server)]
+        return self._sessions[-1]
+
+    @staticmethod
+    async def _list(client: "Client") -> dict[str, "types.Tool"]:
+        listed, cursor = {}, None
+        for _ in range(MOST_PAGES):
+            page = await client.list_tools(cursor=cursor)
+            listed.update({tool.name: tool for tool in page.tools})
+            if not (cursor := page.next_cursor):
+                return listed
+        raise ValueError(f"its list of tools did not end within {MOST_PAGES} pages")
+
+    def _tool(self, listed: "types.Tool") -> Tool:
+        schema = {"properties": {}, **listed.input_schema, "type": "object"}
+        description = listed.description or listed.title or ""
+        # The API rejects these at the top of a schema. The server still enforces them.
+        if rules := {key: schema.pop(key) for key in COMBINATORS if key in schema}:
+            description += f"\nThe input must also match: {json.encode(rules).decode()}"
+        return Tool(
+            name=tool_name(self.name, listed.name),
+            description=description,
+            input_schema=schema,
+            run=partial(self._call, listed.name),
+            timeout=self.server.timeout,
+            on_demand=self.server.on_demand,
+        )
+
+    async def _call(self, name: str, arguments: dict[str, Any]) -> ToolOutput:
+        async def call(client: "Client") -> ToolOutput:
+            return _output(await client.call_tool(name, arguments))
+
+        try:
+            return await self._session().run(call)
+        except SessionExpired:
+            return await self._session().run(call)
+
+
+def tool_name(server: str, tool: str) -> str:
+    """`server__tool`, with a hash wherever that is not valid or could be read two ways."""
+    plain = f"{server}__{tool}"
+    name = re.sub(r"[^a-zA-Z0-9_-]", "_", plain)
+    if name == plain and len(name) <= LONGEST_NAME and plain.index("__") == len(server):
+        return name
+    digest = hashlib.sha256(json.encode([server, tool])).hexdigest()[:8]
+    return f"{name[: LONGEST_NAME - len(digest) - 1]}_{digest}"
+
+
+def _output(result: "types.CallToolResult") -> ToolOutput:
+    blocks = [block for part in result.content for block in _blocks(part)]
+    # The protocol asks servers to repeat structured content as text, and a second copy costs context.
+    repeated = any(part.type == "text" and part.text.strip() for part in result.content)
+    if result.structured_content is not None and not repeated:
+        blocks.append(text_block(json.encode(result.structured_content).decode()))
+    return as_output(ToolOutput(blocks or "", bool(result.is_error)))
+
+
+def _blocks(part: "types.ContentBlock") -> list[Block]:
+    from mcp.types import TextResourceContents
+
+    if part.type == "text":
+        return [text_block(part.text)]
+    if part.type == "image" or part.type == "audio":
+        return [base64_block(part.data, part.mime_type)]
+    if part.type == "resource_link":
+        return [text_block(f"[resource {part.name} at {part.uri}] {part.description or ''}".rstrip())]
+    resource = part.resource
+    label = text_block(f"[resource {resource.uri}]")
+    if isinstance(resource, TextResourceContents):
+        return [label, text_block(resource.text)]
+    return [label, base64_block(resource.blob, resource.mime_type)]

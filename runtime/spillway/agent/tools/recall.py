@@ -1,0 +1,131 @@
+"""The built-in tool that gives back what reductions took out of the prompt."""
+
+import asyncio
+import re
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct, json
+
+from spillway.agent.tools.passages import RECALL, Passage, passages
+from spillway.agent.tools.search import search
+from spillway.agent.tools.tool import Tool, ToolOutput
+from spillway.context.message import Block, Message, text_block, unmarked, weigh
+
+DESCRIPTION = (
+    "Get back anything from this conversation that was clipped, cleared or summarised. Give a handle, such "
+    "as m12 or m12.0, to read it; a query to search everything; or both to search within it."
+)
+SCHEMA = {
+    "type": "object",
+    "properties": {
+        "handle": {"type": "string"},
+        "query": {"type": "string", "description": "Plain words that must all occur"},
+        "offset": {"type": "integer", "description": "Where to continue, as a result gives it"},
+    },
+}
+HANDLE = re.compile(r"m([0-9]{1,9})(?:\.([0-9]{1,9}))?")
+HEADING_ROOM = 200
+SMALLEST_PAGE = 2 * HEADING_ROOM
+MOST_WORDS = 20
+HITS_PER_PAGE = 20
+
+
+class Arguments(Struct, forbid_unknown_fields=True):
+    handle: str | None = None
+    query: Annotated[str, Meta(max_length=1000)] | None = None
+    offset: Annotated[int, Meta(ge=0)] | None = None
+
+
+class Mistake(Exception):
+    """The message tells the model what to correct."""
+
+
+def recall_tool(history: Callable[[], Sequence[Message]], page_chars: Callable[[], int]) -> Tool:
+    async def run(arguments: dict[str, Any]) -> ToolOutput:
+        room = max(page_chars(), SMALLEST_PAGE) - HEADING_ROOM
+        try:
+            asked = msgspec.convert(arguments, Arguments, strict=False)
+            return ToolOutput(await asyncio.to_thread(_answer, tuple(history()), asked, room))
+        except (Mistake, msgspec.ValidationError) as error:
+            return ToolOutput(str(error)[:HEADING_ROOM], is_error=True)
+
+    return Tool(name=RECALL, description=DESCRIPTION, input_schema=SCHEMA, run=run)
+
+
+def _answer(history: Sequence[Message], asked: Arguments, room: int) -> str | list[Block]:
+    words, offset = (asked.query or "").split(), asked.offset or 0
+    within = _named(history, asked.handle.strip()) if asked.handle else None
+    if len(words) > MOST_WORDS:
+        raise Mistake(f"A query takes at most {MOST_WORDS} words.")
+    if words:
+        return _hits_page(history, within, words, offset, room)
+    if within is None:
+        raise Mistake("Give a handle to read, or a query to search for.")
+    return _page(within, offset, room)
+
+
+def _named(history: Sequence[Message], handle: str) -> Passage:
+    match = HANDLE.fullmatch(handle)
+    if not match or int(match[1]) >= len(history):
+        raise Mistake(f"No such handle. Messages run from m0 to m{len(history) - 1}; m0.0 is a block of m0.")
+    index = int(match[1])
+    found = list(passages(history, range(index, index + 1)))
+    if match[2] is None:
+        return Passage.joined(f"m{index}", history[index].role, found)
+    for passage in found:
+        if passage.handle == f"m{index}.{int(match[2])}":
+            return passage
+    raise Mistake(f"No such block can be read. Try the whole message, m{index}.")
+
+
+def _page(passage: Passage, offset: int, room: int) -> str | list[Block]:
+    """A heading line, then the exact text. Media comes with the page on which its placeholder starts."""
+    total = len(passage.text)
+    if offset >= max(total, 1):
+        raise Mistake(f"offset is past the end: {passage.handle} has {total} characters.")
+    end = offset + len(_fitting(passage.text[offset : offset + room], room))
+    media: list[Block] = []
+    for position, block in passage.media:
+        if offset <= position < end:
+            room -= weigh([block])
+            # One that is heavier than a page cannot be split, and gets a page to itself.
+            if position > offset and _size(passage.text[offset:position]) >= room:
+                end = position
+                break
+            media.append(unmarked(block))
+            end = min(end, max(offset + len(_fitting(passage.text[offset:end], room)), position + 1))
+    onward = f"continue with offset={end}" if end < total else "end"
+    heading = f"[{passage.handle} {passage.label}, characters {offset}-{end} of {total}; {onward}]"
+    text = f"{heading}\n{passage.text[offset:end]}"
+    return [text_block(text), *media] if media else text
+
+
+def _hits_page(
+    history: Sequence[Message], within: Passage | None, words: list[str], offset: int, room: int
+) -> str:
+    hits, lines = search(history, within, words), list[str]()
+    if not hits:
+        return "Nothing holds all of those words. Try fewer."
+    if offset >= len(hits):
+        raise Mistake(f"offset is past the last of {len(hits)} hits.")
+    for hit in hits[offset : offset + HITS_PER_PAGE]:
+        if lines and _size(hit.line) > room:
+            break
+        lines.append(_fitting(hit.line, room))
+        room -= _size(lines[-1])
+    end = offset + len(lines)
+    onward = f"; more with offset={end}" if end < len(hits) else ""
+    return "\n".join([f"[hits {offset + 1}-{end} of {len(hits)}{onward}]", *lines])
+
+
+def _size(text: str) -> int:
+    """As JSON, which is how results are weighed: a page must not itself be clipped on arrival."""
+    return len(json.encode(text))
+
+
+def _fitting(text: str, room: int) -> str:
+    while text and (size := _size(text)) > room:
+        text = text[: max(len(text) * room // size, 0)]
+    return text

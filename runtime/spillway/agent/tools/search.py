@@ -1,0 +1,62 @@
+"""Plain-word search of a history, in time proportional to its size."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from msgspec import Struct
+
+from spillway.agent.tools.passages import Passage, passages
+from spillway.context.message import Message
+
+BEFORE, AFTER = 80, 160
+PLACES_COMPARED = 20
+MOST_HITS_WITHIN = 10_000
+
+
+class Hit(Struct, frozen=True, gc=False):
+    closeness: int
+    """How many of the words the snippet holds, and one more if they stand in order."""
+    line: str
+
+
+def search(history: Sequence[Message], within: Passage | None, query: list[str]) -> list[Hit]:
+    """The best place in each block or, `within` one passage, every place.
+
+    Closest first, then oldest first: that is what a prompt loses, and new messages do not shift it.
+    """
+    words = [_folded(word) for word in query]
+    if within is not None:
+        hits = list(islice(_hits(within, words), MOST_HITS_WITHIN))
+    else:
+        originals = (passage for passage in passages(history, range(len(history))) if not passage.echo)
+        hits = [best for passage in originals if (best := _best(passage, words))]
+    return sorted(hits, key=lambda hit: -hit.closeness)
+
+
+def _best(passage: Passage, words: list[str]) -> Hit | None:
+    best = None
+    for hit in islice(_hits(passage, words, phrase_first=True), PLACES_COMPARED):
+        if hit.closeness > len(words):
+            return hit
+        if best is None or hit.closeness > best.closeness:
+            best = hit
+    return best
+
+
+def _hits(passage: Passage, words: list[str], *, phrase_first: bool = False) -> Iterator[Hit]:
+    text, phrase = _folded(passage.text), " ".join(words)
+    if not all(word in text for word in words):
+        return
+    anchor = phrase if phrase_first and phrase in text else min(words, key=text.count)
+    position = text.find(anchor)
+    while position >= 0:
+        start, end = max(position - BEFORE, 0), position + len(anchor) + AFTER
+        near, snippet = text[start:end], " ".join(passage.text[start:end].split())
+        closeness = sum(word in near for word in words) + (phrase in near)
+        yield Hit(closeness, f"{passage.handle} offset={start} ({passage.label}): {snippet}")
+        position = text.find(anchor, end - len(anchor) + 1)
+
+
+def _folded(text: str) -> str:
+    """Lower case with every offset kept, which `casefold` and a dotted capital I would not do."""
+    return text.replace("\u0130", "i").lower().replace("\u03c2", "\u03c3")

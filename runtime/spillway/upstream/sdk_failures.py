@@ -1,0 +1,83 @@
+"""What an exception from the SDK means to the driver."""
+
+from collections.abc import Iterator, Mapping
+
+import aiohttp
+from msgspec import json
+
+from spillway.upstream.transport import TransportError
+
+NETWORK_PACKAGES = ("httpx2", "aiohttp", "botocore")
+
+
+class WholeResponse:
+    ended = True
+
+    def __init__(self, status: int, headers: Mapping[str, str], body: bytes) -> None:
+        self.status, self.headers, self._body = status, headers, body
+
+    async def read(self) -> bytes:
+        body, self._body = self._body, b""
+        return body
+
+    async def close(self) -> None:
+        pass
+
+
+def response_for(error: Exception) -> WholeResponse:
+    """The provider's refusal, or a 401 if the client could not make the request. Raises `TransportError`."""
+    import anthropic
+
+    if isinstance(error, anthropic.APIStatusError):
+        return WholeResponse(error.response.status_code, error.response.headers, error.response.content)
+    if isinstance(error, anthropic.APIConnectionError):
+        cause = error.__cause__ or error
+        if cause is error or _is_network(cause) or _package(cause) in NETWORK_PACKAGES:
+            raise TransportError(f"The upstream gave no answer: {error}", sent=_was_sent(cause)) from error
+        # The SDK also calls it a connection error when a token provider raises. Its text can quote a header.
+        return _unauthenticated(type(cause).__name__)
+    if any(map(_is_network, _causes(error))):
+        raise TransportError(f"Cannot fetch a credential: {describe(error)}", sent=False) from error
+    if isinstance(error, ImportError):
+        return _unauthenticated(f"{error}. Install spillway-runtime[bedrock] or spillway-runtime[vertex].")
+    if isinstance(error, TypeError) and "authentication" in str(error):
+        return _unauthenticated("there is none. Set ANTHROPIC_API_KEY.")
+    return _unauthenticated(f"{type(error).__name__}: {error}")
+
+
+def describe(error: Exception) -> str:
+    """Without the error's text, which can quote the request."""
+    name = type(error).__name__
+    return "it timed out" if "Timeout" in name else name
+
+
+def _unauthenticated(cause: str) -> WholeResponse:
+    message = f"Spillway sent nothing, because the SDK client could not apply its credential: {cause}"
+    body = {"type": "error", "error": {"type": "authentication_error", "message": message}}
+    return WholeResponse(401, {}, json.encode(body))
+
+
+def _was_sent(cause: BaseException) -> bool:
+    import httpx2
+
+    # On aiohttp, the SDK also reports a connection that drops after the request as a `ConnectError`.
+    if isinstance(cause.__cause__, aiohttp.ClientError):
+        return not isinstance(cause.__cause__, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)
+    unsent = httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.PoolTimeout
+    return not isinstance(cause, unsent) and _package(cause) != "botocore"
+
+
+def _is_network(error: BaseException) -> bool:
+    import httpx2
+
+    return isinstance(error, httpx2.TransportError) or (isinstance(error, OSError) and not error.filename)
+
+
+def _package(error: BaseException) -> str:
+    return type(error).__module__.partition(".")[0]
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__
