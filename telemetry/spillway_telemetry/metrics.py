@@ -91,6 +91,8 @@ class Metrics:
         if started is not None:
             self._add_in_flight(info.door, info.agent, -1)
             series.observe(c.SEND_DURATION, (record.end - started) / 1e9, trace_id=trace_id)
+        if record.status == "handed_over":
+            return
         series.count(c.SENDS, record.status)
         if record.status == "awaiting_tools":
             return

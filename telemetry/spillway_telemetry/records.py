@@ -13,6 +13,8 @@ from msgspec import Struct, field
 
 Door = Literal["gateway", "conversations", "library"]
 Status = Literal["completed", "awaiting_tools", "failed", "cancelled", "step_limit", "hook_limit"]
+Ending = Status | Literal["handed_over"]
+"""A send that is handed over has ended only in this process: another one carries it on."""
 Kind = Literal[
     "context_overflow",
     "input_plus_output",
@@ -139,6 +141,8 @@ class Attempted(Record):
     max_tokens: int
     compacted: bool = False
     """The prompt was derived from a checkpoint."""
+    checkpoint: str | None = None
+    """That checkpoint's id."""
     stop_reason: str | None = None
     response_id: str | None = None
     first_token_seconds: float | None = None
@@ -169,6 +173,9 @@ class Reduced(Record):
     tokens_before: int
     tokens_after: int
     removed: list[Removal] = field(default_factory=list)
+    checkpoint: str | None = None
+    parent: str | None = None
+    """The ids of the checkpoint, and of the one that it was built on."""
 
 
 class Drained(Record):
@@ -245,7 +252,7 @@ class HookSkipped(Record):
 class SendEnded(Record):
     """`tokens` and `dollars` cover the whole send. With `awaiting_tools`, the send will be resumed."""
 
-    status: Status
+    status: Ending
     error_kind: Kind | None
     steps: int
     tokens: Tokens
@@ -267,7 +274,16 @@ class StoreFailed(Struct, tag=True):
 class Refused(Struct, tag=True):
     """A request that the service turned away."""
 
-    limit: Literal["body_size", "nesting", "bytes_in_flight", "sends", "event_backlog", "access", "draining"]
+    limit: Literal[
+        "body_size",
+        "nesting",
+        "bytes_in_flight",
+        "sends",
+        "event_backlog",
+        "access",
+        "draining",
+        "slow_client",
+    ]
 
 
 ServiceRecord = StoreFailed | Refused

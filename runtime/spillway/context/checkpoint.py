@@ -31,6 +31,7 @@ class Checkpoint(Struct, frozen=True, kw_only=True):
     """The summary covers the messages before this one."""
     condensed: int = 0
     """Before this message, the assistant's answers may be left out of the record."""
+    id: str = ""
     model: str = ""
     gauge: Gauge = Gauge()
     """What was known of `model` at the time, for a process that has not seen the conversation."""

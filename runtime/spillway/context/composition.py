@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from msgspec import Raw, Struct, ValidationError, json
+from msgspec import DecodeError, Raw, Struct, json
 
 from spillway.context.message import Message
 from spillway_telemetry.records import Composition
@@ -31,7 +31,7 @@ def compose(prompt: Sequence[Message], *, system: int, tools: int, weight: int, 
     for message in prompt:
         try:
             blocks = _decode(message.raw).content
-        except ValidationError:
+        except (DecodeError, UnicodeDecodeError):
             continue
         for block in () if isinstance(blocks, str) else blocks:
             if block.name:

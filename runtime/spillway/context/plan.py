@@ -45,10 +45,19 @@ class StageResult(Struct):
 
 
 class Plan:
-    """One reduction of one prompt. Raises `ValueError` for a history with no user message."""
+    """One reduction of one prompt. Raises `ValueError` for a history with no user message.
+
+    A `soft` window lowers the target, but is no reason to clip.
+    """
 
     def __init__(
-        self, prompt: Prompt, settings: Recovery, window: int | None, *, guessed: bool = False
+        self,
+        prompt: Prompt,
+        settings: Recovery,
+        window: int | None,
+        *,
+        guessed: bool = False,
+        soft: int | None = None,
     ) -> None:
         self.prompt, self.settings = prompt, settings
         task = task_index(prompt.history)
@@ -65,6 +74,7 @@ class Plan:
         self._rate = max(prompt.tokens, 1) / draft.weight
         self.results: list[StageResult] = []
         self._window = self._weight(window)
+        self._soft_window = min(self._weight(soft), self._weight(settings.context_budget))
         if guessed:
             # A guess is no evidence that the task does not fit, unless the task is most of the prompt.
             floor = fixed_weight(draft) if draft.weights[task] * 2 > draft.weight else base_weight(draft)
@@ -153,7 +163,7 @@ class Plan:
         return None if broken and broken - problems(history) else checkpoint
 
     def _aim(self) -> Goal:
-        return aim(self.draft, self._window, self._weight(self.settings.context_budget), self.settings)
+        return aim(self.draft, self._window, self._soft_window, self.settings)
 
     def _weight(self, tokens: int | None) -> int:
         return int(tokens / self._rate) if tokens else UNLIMITED

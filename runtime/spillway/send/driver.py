@@ -126,6 +126,7 @@ class Driver:
             used = trouble.delivered or (trouble.truncated and isinstance(action, Continue | Surface))
             record.discarded = not used
         record.window, record.compacted = view.window, view.checkpoint is not None
+        record.checkpoint = view.checkpoint.id if view.checkpoint else None
         if send.extensions.capture_content:
             system = bytes(view.request.fields.values.get("system", b"null"))
             messages = b"[%b]" % b",".join(message.raw for message in view.messages)

@@ -1,6 +1,7 @@
 """Carries out reductions: runs a plan, pays for its summary, commits its checkpoint and records all three."""
 
 import logging
+import secrets
 import time
 from collections.abc import Callable
 from typing import TypeVar
@@ -54,7 +55,7 @@ class Reducer:
                 case "drain":
                     return await self._drain()
                 case "reactive_compaction":
-                    plan = await self._plan(self._overflowed_window())
+                    plan = await self._plan_for_overflow()
                     return not plan.is_hopeless and await self._compact(plan, "reactive", rung)
                 case "halving":
                     return await self._halve()
@@ -101,7 +102,7 @@ class Reducer:
 
     async def _drain(self) -> bool:
         started, before = time.time_ns(), self._view.tokens
-        plan = await self._plan(self._overflowed_window())
+        plan = await self._plan_for_overflow()
         if not plan.is_hopeless:
             await self._work(plan.run_free_stages)
         committed = plan.fits and await self._commit(plan, "reactive")
@@ -111,7 +112,7 @@ class Reducer:
 
     async def _halve(self) -> bool:
         halvings = self._send.state.budgets.used["halving"]
-        window = min(self._overflowed_window(), self._view.tokens // 2)
+        window = min(self._view.window or self._view.tokens, self._view.tokens // 2)
         return await self._reduce_unpaid(window // halvings)
 
     async def _shed_bytes(self) -> bool:
@@ -198,7 +199,10 @@ class Reducer:
         if checkpoint is None:
             return False
         gauge = replace(send.memory.gauge, edited=True, quiet_until=0)
-        await send.memory.commit(replace(checkpoint, model=view.request.model, gauge=gauge))
+        parent = view.checkpoint.id if view.checkpoint else None
+        await send.memory.commit(
+            replace(checkpoint, id=secrets.token_hex(8), model=view.request.model, gauge=gauge)
+        )
         send.memory.gauge = gauge
         await view.update()
         for result in plan.results:
@@ -208,19 +212,21 @@ class Reducer:
                 tokens_before=result.before,
                 tokens_after=result.after,
                 removed=result.removed,
+                checkpoint=(view.checkpoint or checkpoint).id,
+                parent=parent,
             )
             send.emit(record)
         return True
 
-    def _overflowed_window(self) -> int:
-        """However large the window is thought to be, the rejected prompt did not fit it."""
+    async def _plan_for_overflow(self) -> Plan:
+        """A prompt that fitted, but left no room for its reply, must shrink too."""
         view = self._view
-        return min(view.window or view.tokens, view.tokens)
+        return await self._plan(view.window or view.tokens, soft=view.tokens)
 
-    async def _plan(self, window: int | None, *, guessed: bool = False) -> Plan:
+    async def _plan(self, window: int | None, *, guessed: bool = False, soft: int | None = None) -> Plan:
         view = self._view
         prompt, guessed = view.snapshot(), guessed or self._send.memory.gauge.is_guessing(view.published)
-        return await self._work(lambda: Plan(prompt, self._send.settings, window, guessed=guessed))
+        return await self._work(lambda: Plan(prompt, self._send.settings, window, guessed=guessed, soft=soft))
 
     async def _work(self, work: Callable[[], T]) -> T:
         return await offloaded(work, sum(m.weight for m in self._view.request.history), above=INLINE_WEIGHT)

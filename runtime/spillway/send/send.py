@@ -15,13 +15,13 @@ from spillway_telemetry.records import (
     Budget,
     BudgetUsed,
     Composition,
+    Ending,
     Kind,
     Listener,
     Record,
     SendEnded,
     SendInfo,
     SendStarted,
-    Status,
 )
 
 
@@ -115,7 +115,7 @@ class Send:
             self.state.dollars = (self.state.dollars or 0) + record.dollars
         self.emit(record, since=attempt.started, until=attempt.ended)
 
-    def end(self, status: Status, kind: Kind | None = None, composition: Composition | None = None) -> None:
+    def end(self, status: Ending, kind: Kind | None = None, composition: Composition | None = None) -> None:
         state = self.state
         record = SendEnded(
             step=max(state.steps, 1),

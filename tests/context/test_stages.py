@@ -1,0 +1,78 @@
+"""What each stage keeps."""
+
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec import json
+
+from spillway.context.checkpoint import apply
+from spillway.context.gauge import Gauge
+from spillway.context.message import Message
+from spillway.context.plan import Plan, Prompt
+from spillway.context.shorten import SHORTEST_CLIP, clip_text
+from spillway.settings import Recovery
+from tests.support.histories import TASK, assistant, call, prose, result, rounds, user
+
+
+def reduced(history, window, *stages, recallable=False):
+    messages = [Message.of(message) for message in history]
+    tokens = sum(message.weight for message in messages) // 4
+    prompt = Prompt(history=messages, checkpoint=None, overhead=0, tokens=tokens, recallable=recallable)
+    plan = Plan(prompt, Recovery(stages=frozenset(stages)), window)
+    plan.run_free_stages()
+    return [message.data for message in apply(plan.checkpoint(), messages)]
+
+
+def test_budget_clips_the_largest_block_to_its_head_and_tail():
+    history = [
+        user(TASK),
+        assistant(call(0)),
+        user(result(0, f"HEAD {prose(9000)} TAIL")),
+        *rounds(3, start=1),
+    ]
+    prompt = reduced(history, 10_000, "budget", recallable=True)
+    clipped = prompt[2]["content"][0]["content"][0]["text"]
+    assert clipped.startswith("HEAD") and clipped.endswith("TAIL") and '"m2.0"' in clipped
+    assert prompt[3:] == history[3:]
+
+
+def test_snip_drops_only_rounds_whose_call_and_result_both_recur():
+    def poll(n, answer):
+        return [assistant(call(n, job="export")), user(result(n, answer))]
+
+    history = [
+        user(TASK),
+        *poll(0, prose(900)),
+        *poll(1, prose(900, 1)),
+        *poll(2, prose(900)),
+        *rounds(1, start=3),
+    ]
+    assert reduced(history, 4000, "snip") == [history[0], *history[3:]]
+
+
+def test_collapse_keeps_users_words_failures_conclusions_and_names():
+    history = [user(TASK), assistant(call(900, path="jobs/export.py"))]
+    history += [user(result(900, f"{prose(300)} class NightlyExporter {prose(300)}"))]
+    history += [assistant(call(901, command="pytest")), user(result(901, "KeyError: region", is_error=True))]
+    history += [assistant("The region is missing."), user("Fix it,  but <keep> the schema.")]
+    history += [m for n in range(150) for m in (assistant(call(n, wait=n)), user(result(n, prose(30, n))))]
+    prompt = reduced(history, 8000, "collapse")
+    texts = [block["text"] for block in prompt[0]["content"]]
+    assert texts[0] == TASK and "Fix it,  but <keep> the schema." in texts
+    for fact in ("FAILED: KeyError: region", "The region is missing.", "NightlyExporter"):
+        assert fact in "".join(texts)
+    assert prompt[-10:] == history[-10:]
+
+
+@given(st.text(min_size=1), st.integers(1, 300), st.integers(0, 2000))
+def test_clipped_text_fits_its_limit(unit, repeats, limit):
+    text = unit * repeats
+    clipped = clip_text(text, limit, "m12.0")
+    assert len(json.encode(clipped)) <= max(limit, SHORTEST_CLIP)
+    assert clipped == text or text.startswith(clipped.partition("\n[middle clipped")[0])
+
+
+def test_a_server_that_cuts_prompts_in_silence_does_not_calibrate_the_estimate():
+    gauge = Gauge().after_reply(weight=8000, reported=2000)
+    for weight in (12_000, 16_000, 40_000):
+        gauge = gauge.after_reply(weight, reported=2000)
+    assert gauge.estimate(40_000) == 10_000

@@ -1,0 +1,39 @@
+"""Recoveries, as an operator sees them from outside the process."""
+
+import asyncio
+import json
+
+import pytest
+
+from spillway.simulator import Simulator
+from tests.support.histories import dialogue
+from tests.support.otlp import PROTOCOLS, OtlpReceiver
+from tests.support.process import serve
+from tests.support.rig import MODEL, scrape, sdk_client
+
+TRACE, PARENT = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+async def test_a_recovery_arrives_as_spans_counters_and_logs(protocol, tmp_path):
+    sim = Simulator(window=8000, publish_window=False)
+    headers = {"traceparent": f"00-{TRACE}-{PARENT}-01", "spillway-agent": "coder"}
+    with OtlpReceiver(protocol) as receiver:
+        async with (
+            sim.serve() as upstream,
+            serve("--upstream", upstream, cwd=tmp_path, env=receiver.environment) as served,
+            sdk_client(served.url, default_headers=headers) as client,
+        ):
+            await client.messages.create(model=MODEL, max_tokens=100, messages=dialogue(40))
+            await asyncio.to_thread(receiver.wait_for, "spillway.send")
+            metric = await scrape(served.url)
+
+    [root] = receiver.named("spillway.send")
+    assert (root.trace_id, root.parent_id, root.failed) == (TRACE, PARENT, False)
+    assert len(receiver.named(f"chat {MODEL}")) == len(sim.requests)
+    for name in ("withhold", "collapse_drain", "compact", "reduce"):
+        assert [span.parent_id for span in receiver.named(f"spillway.{name}")] == [root.span_id]
+    labels = {"reason": "reactive", "attempt": "1", "shortened": "true", "agent": "coder"}
+    assert metric("spillway_compactions_total", **labels) == 1
+    lines = [json.loads(line) for line in (tmp_path / "serve.log").read_text().splitlines()]
+    assert any(TRACE in line.values() and "context_overflow" in line.values() for line in lines)

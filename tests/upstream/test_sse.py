@@ -1,0 +1,77 @@
+"""The event parser, on streams cut anywhere and on noise."""
+
+from contextlib import suppress
+from itertools import pairwise
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from spillway.upstream.reply import Reply
+from spillway.upstream.sse import EventParser, frame
+from spillway.upstream.transport import TransportError
+
+
+def stream_of(pieces):
+    deltas = [{"type": "content_block_delta", "index": 0, "delta": {"text": piece}} for piece in pieces]
+    events = [
+        {"type": "message_start", "message": {"usage": {"input_tokens": 7, "output_tokens": 1}}},
+        {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}},
+        {"type": "ping"},
+        *deltas,
+        {"type": "content_block_stop", "index": 0},
+        {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": 3}},
+        {"type": "message_stop"},
+    ]
+    return b"".join(map(frame, events))
+
+
+def read(stream, cuts):
+    parser, reply, relayed = EventParser(), Reply(), b""
+    edges = sorted({0, len(stream), *(cut % (len(stream) + 1) for cut in cuts)})
+    for start, end in pairwise(edges):
+        for event in parser.feed(stream[start:end]):
+            reply.add(event)
+            relayed += event.raw
+    return reply, relayed
+
+
+tricky = st.text() | st.sampled_from(
+    ["\n\n", "event: error\ndata: {}\n\n", "event: content_block_delta\ndata: "]
+)
+cuts = st.lists(st.integers(0, 5000), max_size=200)
+FORMS = {
+    "plain": lambda stream: stream,
+    "crlf": lambda stream: stream.replace(b"\n", b"\r\n"),
+    "cr": lambda stream: stream.replace(b"\n", b"\r"),
+    "no spaces": lambda stream: stream.replace(b"\ndata: ", b"\ndata:"),
+    "comments": lambda stream: stream.replace(b"\n\nevent", b"\n\n: hi\n\n\nid: 1\nevent"),
+    "no names": lambda stream: b"\n".join(x for x in stream.split(b"\n") if not x.startswith(b"event:")),
+}
+
+
+@settings(max_examples=300)
+@given(st.lists(tricky, max_size=6), cuts, st.sampled_from(list(FORMS)))
+def test_any_legal_form_cut_anywhere_reads_the_same_and_keeps_its_bytes(pieces, cuts, form):
+    stream = FORMS[form](stream_of(pieces))
+    reply, relayed = read(stream, cuts)
+    assert reply.finished
+    assert reply.content() == [{"type": "text", "text": "".join(pieces)}]
+    assert reply.usage == {"input_tokens": 7, "output_tokens": 3}
+    assert relayed == stream or (form == "crlf" and relayed == stream[:-1])
+
+
+@given(st.integers(0, len(stream_of(["a", "b"])) - 1))
+def test_a_stream_that_ends_early_is_never_finished(length):
+    assert not read(stream_of(["a", "b"])[:length], [])[0].finished
+
+
+@settings(max_examples=1500)
+@given(st.lists(st.tuples(st.integers(0, 700), st.integers(0, 60), st.binary(max_size=8)), max_size=4), cuts)
+def test_damage_is_reported_as_a_broken_transport_and_nothing_else(damage, cuts):
+    stream = stream_of(["a", "b"])
+    for position, removed, inserted in damage:
+        stream = stream[:position] + inserted + stream[position + removed :]
+    with suppress(TransportError):
+        reply, relayed = read(stream, cuts)
+        assert stream.startswith(relayed)
+        assert all(isinstance(block, dict) for block in reply.content())
