@@ -76,6 +76,8 @@ def of_chat(record: r.Attempted) -> Attributes:
         own["gen_ai.response.time_to_first_chunk"] = record.first_token_seconds
     if record.compacted:
         own["gen_ai.conversation.compacted"] = True
+    if record.checkpoint:
+        own["spillway.checkpoint"] = record.checkpoint
     if record.window:
         own["spillway.window"] = _int64(record.window)
     if record.cache_miss:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from itertools import islice, product
 
+from prometheus_client.exposition import choose_encoder
+
 from spillway_telemetry import catalogue as c
 from spillway_telemetry import records as r
 from spillway_telemetry.names import OTHER, LabelValues
@@ -51,6 +53,11 @@ class Metrics:
             self._service.count(c.STORE_FAILURES, record.operation)
         else:
             self._service.count(c.REFUSALS, record.limit)
+
+    def exposition(self, accept: str) -> tuple[bytes, str]:
+        """A scrape's body and content type. Call it in a thread: many series would stall an event loop."""
+        encode, content_type = choose_encoder(accept)
+        return encode(self.registry), content_type
 
     def _start_at_zero(self) -> None:
         agents = sorted(self._agents.configured - {OTHER})

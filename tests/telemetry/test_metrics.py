@@ -4,7 +4,6 @@ import tracemalloc
 
 import pytest
 from prometheus_client import generate_latest
-from prometheus_client.openmetrics.exposition import generate_latest as generate_openmetrics
 
 from spillway_telemetry import catalogue
 from spillway_telemetry import records as r
@@ -99,7 +98,9 @@ def test_promtool_accepts_every_metric(busy):
 
 
 def test_exemplars_name_the_trace(busy):
-    lines = generate_openmetrics(busy.registry).decode().splitlines()
+    body, content_type = busy.exposition("application/openmetrics-text; version=1.0.0")
+    assert content_type.startswith("application/openmetrics-text")
+    lines = body.decode().splitlines()
     linked = {line.partition("{")[0] for line in lines if f'# {{trace_id="{"ab" * 16}"}}' in line}
     assert {"spillway_compactions_total", "spillway_send_duration_seconds_bucket"} <= linked
 
