@@ -1,0 +1,60 @@
+"""Synthetic records, through the real exporter, Prometheus and Alertmanager."""
+
+import json
+import threading
+from urllib.request import urlopen
+
+import pytest
+from prometheus_client import start_http_server
+
+from spillway_telemetry.metrics import Metrics
+from tests.ops.monitoring import Monitoring
+from tests.telemetry.sends import healthy, play, rescued, surfaced
+
+TRACE = "ab" * 16
+
+
+@pytest.fixture(scope="module")
+def metrics():
+    return Metrics()
+
+
+@pytest.fixture(scope="module")
+def monitoring(metrics, tmp_path_factory):
+    server, _ = start_http_server(0, "127.0.0.1", metrics.registry)
+    with server, Monitoring(tmp_path_factory.mktemp("live"), f"127.0.0.1:{server.server_port}") as monitoring:
+        yield monitoring
+        server.shutdown()
+
+
+@pytest.fixture
+def traffic(metrics):
+    stop = threading.Event()
+
+    def drive():
+        while not stop.wait(0.2):
+            for records in rescued(), surfaced(), *[healthy()] * 200:
+                play(metrics, records, trace_id=TRACE)
+
+    thread = threading.Thread(target=drive)
+    thread.start()
+    yield
+    stop.set()
+    thread.join()
+
+
+def test_every_query_returns_data_and_exemplars_arrive(monitoring, traffic):
+    monitoring.wait_for_panels()
+    monitoring.wait_for_panels(door="gateway", agent="coder", model="sonnet")
+    with urlopen(f"{monitoring.url}/api/v1/query_exemplars?query=spillway_compactions_total") as response:
+        assert json.load(response)["data"][0]["exemplars"][0]["labels"] == {"trace_id": TRACE}
+
+
+def test_an_agent_that_appears_and_fails_between_two_scrapes_reaches_the_webhook(metrics, monitoring):
+    for _ in range(12):
+        play(metrics, surfaced(), agent="new agent")
+    names = ["SpillwayCompactionRateHigh", "SpillwayRetryBudgetBurn", "SpillwayRetryBudgetExhausted"]
+    monitoring.wait_for_alerts(*names)
+    for name in names:
+        assert monitoring.alerts[name]["annotations"]["live_page"].endswith("/ui?agent=new+agent")
+    assert {alert["labels"].get("agent") for alert in monitoring.alerts.values()} == {"new agent"}
