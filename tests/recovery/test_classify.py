@@ -36,6 +36,20 @@ def test_every_reported_error_is_read_with_its_counts():
         ("输入长度 9000 超过模型最大长度 8192", 9000, 8192),
         ("Prompt is too long for this max_tokens", None, None),
         ("Context size has been exceeded.", None, None),
+        ("The job needs roughly 9000 tokens, and the widest context limit here is 8000", 9000, 8000),
+        ("The maximum context length of Small-Model-7B is 8000, and this takes 9000 tokens", 9000, 8000),
+        ("Context length 9000 is above the limit 8000", 9000, 8000),
+        ("context overflow: 9000/8000 tokens", 9000, 8000),
+        ("Prompt of 9000 tokens exceeds the context window of 8000. Wait for the cooldown", 9000, 8000),
+        ("max tokens of 8000 exceeded", None, 8000),
+        ("The message you sent was too long", None, None),
+        ("The conversation has reached its maximum length", None, None),
+        ("当前输入 9000 tokens\uff0c模型最大支持 8000 tokens", 9000, 8000),
+        ("The prompt is too long once images are expanded: 9000 >= 8000", 9000, 8000),
+        ("This device takes input of up to 8000 tokens. 9000 was given", 9000, 8000),
+        ("Not enough context for the system message: 400 tokens", None, None),
+        ("上下文超过限制。当前消息条数: 12", None, None),
+        ("上下文已满", None, None),
         ("Le prompt dépasse la fenêtre de contexte", None, None),
         ("入力がコンテキスト長を超えています", None, None),
     ],
@@ -63,6 +77,18 @@ def test_a_lower_bound_is_marked(qualifier, at_least):
     assert (found.kind, found.prompt_tokens, found.at_least) == ("input_plus_output", 701, at_least)
 
 
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Needs 9000 total tokens (7000 input + 2000 output), more than the context length of 8000",
+        "sequence length (7000 + 2000) exceeds session_len (8000)",
+        "A total of 9000 tokens (input: 7000, output: 2000) exceeds the context limit of 8000",
+    ],
+)
+def test_a_sum_is_split_into_its_parts(message):
+    assert reading(None, message) == ("input_plus_output", 7000, 8000)
+
+
 def test_a_sum_without_numbers_blames_both():
     assert classify(400, "The prompt plus max_tokens exceeds the window").kind == "input_plus_output"
 
@@ -77,6 +103,11 @@ def test_a_sum_without_numbers_blames_both():
         ("max_tokens is outside the range from 1 (inclusive) to 4097 (exclusive)", 4096),
         ("max_tokens (70000) is larger than the context length (65536)", 65536),
         ("max_tokens is too large", None),
+        ("Max tokens 9000 exceeds the limit 4096", 4096),
+        ("max_tokens must be less than 4097", 4096),
+        ("Bad max_tokens: 9000. The maximum is 4096", 4096),
+        ("max_tokens out of range: allowed 1-4096", 4096),
+        ({"message": "Must be at most 4096", "param": "max_completion_tokens"}, 4096),
     ],
 )
 def test_output_cap(message, cap):
@@ -116,6 +147,20 @@ def test_output_cap(message, cap):
         (400, "max_tokens: Input should be greater than or equal to 1", "fatal"),
         (429, "Rate limit reached. Add credits to raise it", "rate_limit"),
         (413, "Denied by the proxy", "request_bytes"),
+        (None, "The request that you sent was too large", "request_bytes"),
+        (None, "ResourceExhausted: message larger than max (900 vs. 800)", "request_bytes"),
+        (400, "Memory limit exceeded: 9 GB > 8 GB. Reduce the context length", "fatal"),
+        (400, "Context window too small. Minimum is 16000", "fatal"),
+        (403, "You exceeded the tokens in your subscription", "fatal"),
+        (None, "Token limit exceeded for this minute", "rate_limit"),
+        (None, "Input tokens exceed the limit of this 60 second window", "rate_limit"),
+        (None, "You have reached your message limit", "rate_limit"),
+        (None, "The prompt took too long to read", "transient"),
+        (504, "Input processing exceeded the model timeout", "transient"),
+        (None, "The backend stopped responding", "transient"),
+        (400, "The model is overloaded", "transient"),
+        (503, "ResourceExhausted: every worker is busy", "transient"),
+        (None, "Server error: this model does not support tools", "fatal"),
     ],
 )
 def test_near_misses_never_cost_history(status, message, kind):

@@ -37,6 +37,8 @@ def sdk_error(status, body):
         JSON.replace(">", "\\u003e"),
         f"Error code: 400 - {ERROR!r}",
         f"ProxyError - {JSON.encode()!r}",
+        f"Response text: {JSON}",
+        repr({"status_code": 400, "body": JSON.encode()}),
         f"event: error\ndata: {JSON}\n\n",
         f'{{"error": {{"message": "{JSON}"}}}}',
         {"error": {"message": "Provider failed", "metadata": {"raw": JSON}}},
@@ -70,6 +72,12 @@ def test_the_innermost_message_is_found(body):
 )
 def test_exceptions(error, kind):
     assert classify(None, error).kind == kind
+
+
+@pytest.mark.parametrize("wrapper", ['Invalid {{ message: Some("{}") }}', '400 Bad Request: "{}"'])
+def test_a_quoted_error_is_not_taken_for_an_echo(wrapper):
+    found = classify(None, wrapper.format(OVERFLOW))
+    assert (found.kind, found.prompt_tokens) == ("context_overflow", 900)
 
 
 def test_a_response_that_was_never_read_leaves_its_status():

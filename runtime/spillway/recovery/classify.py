@@ -7,7 +7,7 @@ a throttle, bytes, one field, the output cap) gets its turn before free text may
 import re
 from typing import NamedTuple
 
-from spillway.recovery import rules
+from spillway.recovery import rules, size_rules
 from spillway.recovery.counts import Counts, read_counts, read_output_cap
 from spillway.recovery.failure import Classification
 from spillway.recovery.unwrap import unwrap
@@ -27,10 +27,7 @@ class _Evidence(NamedTuple):
     bodiless: bool
 
     def says(self, rule: re.Pattern[str]) -> bool:
-        return bool(rule.search(self.text)) or self.coded(rule)
-
-    def coded(self, rule: re.Pattern[str]) -> bool:
-        return any(map(rule.search, self.codes))
+        return bool(rule.search(self.text)) or any(map(rule.search, self.codes))
 
 
 def classify(status: int | None, body: object) -> Classification:
@@ -41,6 +38,8 @@ def classify(status: int | None, body: object) -> Classification:
         return Classification("transient", message=message)
 
     text = ". ".join(normalise(without_echoes(part)) for part in error.messages)
+    if normalise(error.parameter) == "max_tokens" and not size_rules.NAMES_TOKENS.search(text):
+        text = f"max_tokens: {text}"
     codes = [normalise(code) for code in error.codes[:20]]
     counts = read_counts(text, error.numbers)
     bodiless = error.empty or bool(_ONLY_A_STATUS.fullmatch(text))
@@ -56,7 +55,7 @@ def classify(status: int | None, body: object) -> Classification:
     return Classification(
         kind,
         limit_tokens=read_output_cap(text) if kind == "output_cap" else None,
-        media=kind != "rate_limit" and evidence.says(rules.MEDIA) and not evidence.says(rules.REFUSED),
+        media=kind != "rate_limit" and evidence.says(size_rules.MEDIA) and not evidence.says(rules.REFUSED),
         message_index=message_index,
         message=message,
     )
@@ -72,7 +71,7 @@ def _error_status(status: int | None, texts: list[str]) -> int | None:
 def _unrelated_to_size(error: _Evidence) -> Kind | None:
     if error.status == 402 or error.says(rules.REFUSED):
         return "fatal"
-    if error.status == 401 and not error.says(rules.NAMES_WINDOW):
+    if error.status == 401 and not error.says(size_rules.NAMES_WINDOW):
         return "fatal"
     if error.says(rules.QUOTA_SPENT) and not error.says(rules.QUOTA_REFILLS):
         return "fatal"
@@ -80,32 +79,38 @@ def _unrelated_to_size(error: _Evidence) -> Kind | None:
         return "stale_thinking"
     if error.status == 429 or error.says(rules.THROTTLED):
         # Relays put their own 429 around an overflow, but a throttle never measures against the window.
-        measured = error.says(rules.NAMES_WINDOW) and _by_numbers(error)
-        return None if measured and not rules.THROTTLED.search(error.text) else "rate_limit"
+        measured = error.says(size_rules.NAMES_WINDOW) and _by_numbers(error)
+        if measured and not rules.NAMES_RATE.search(error.text):
+            return None
+        return "transient" if error.status == 503 and not error.says(rules.NAMES_RATE) else "rate_limit"
     return None
 
 
 def _exceeded_limit(error: _Evidence) -> Kind | None:
-    if error.says(rules.OUT_OF_MEMORY):
+    if error.says(size_rules.SERVER_LIMIT):
         return None
-    in_tokens = error.says(rules.NAMES_TOKENS)
-    if error.says(rules.TOO_MANY_BYTES) and not in_tokens and not error.says(rules.IN_PIXELS):
+    in_tokens = error.says(size_rules.NAMES_TOKENS)
+    in_bytes = error.says(size_rules.IN_BYTES) and not (in_tokens and error.counts.window)
+    too_big = error.says(size_rules.TOO_MANY_BYTES) and not in_tokens
+    if (in_bytes or too_big) and not error.says(size_rules.IN_PIXELS):
         return "request_bytes"
-    if error.says(rules.MEDIA) and not in_tokens:
+    if error.says(size_rules.MEDIA) and not in_tokens:
         return None
-    if error.says(rules.FIELD_LIMIT) and not error.says(rules.NAMES_WINDOW):
+    unmeasured = error.counts.prompt is None
+    elsewhere = error.says(size_rules.FIELD_LIMIT) or (unmeasured and error.says(size_rules.OTHER_LIMIT))
+    if elsewhere and not error.says(size_rules.NAMES_WINDOW):
         return None
 
-    output_cap = error.says(rules.OUTPUT_CAP) and not error.says(rules.OUTPUT_TOO_SMALL)
-    if output_cap and not error.says(rules.NAMES_INPUT):
+    output_cap = error.says(size_rules.OUTPUT_CAP) and not error.says(size_rules.OUTPUT_TOO_SMALL)
+    if output_cap and not error.says(size_rules.NAMES_INPUT):
         return "output_cap"
-    if (in_tokens or error.says(rules.OVERFLOW)) and (kind := _by_numbers(error)):
+    if (in_tokens or error.says(size_rules.OVERFLOW)) and (kind := _by_numbers(error)):
         return kind
-    if error.says(rules.INPUT_PLUS_OUTPUT):
+    if error.says(size_rules.INPUT_PLUS_OUTPUT):
         return "input_plus_output"
-    if output_cap and not error.says(rules.PROMPT_TOO_LONG):
+    if output_cap and not error.says(size_rules.PROMPT_TOO_LONG):
         return "output_cap"
-    if error.coded(rules.OVERFLOW_CODE) or error.says(rules.OVERFLOW) or (error.status == 413 and in_tokens):
+    if error.says(size_rules.OVERFLOW) or (error.status == 413 and in_tokens):
         return "context_overflow"
     return None
 
@@ -119,15 +124,17 @@ def _by_numbers(error: _Evidence) -> Kind | None:
     if prompt >= window:
         return "context_overflow"
     if output is None:
-        return "input_plus_output" if error.says(rules.NAMES_OUTPUT) else None
+        return "input_plus_output" if error.says(size_rules.NAMES_OUTPUT) else None
     return "input_plus_output" if prompt + output >= window else None
 
 
 def _generic(error: _Evidence) -> Kind:
-    if error.coded(rules.TRANSIENT_CODE):
+    if error.says(rules.OUTAGE):
         return "transient"
     if error.status == 413:
         return "context_overflow" if error.bodiless else "request_bytes"
+    if error.status in (None, 403) and error.says(rules.LIMIT_REACHED):
+        return "rate_limit"
     if error.status is not None:
         return "transient" if error.status in (408, 409, 499) or error.status >= 500 else "fatal"
     return "transient" if error.says(rules.TRANSIENT) and not error.says(rules.INVALID_REQUEST) else "fatal"

@@ -3,7 +3,7 @@
 import re
 
 _TOKEN = re.compile(
-    r"""(?P<quote>["'])(?P<string>(?:\\.|(?!(?P=quote))[^\\])*+)(?P=quote)?|[{}\[\]]|[^\s{}\[\]:,"']+""",
+    r"""b?(?P<quote>["'])(?P<string>(?:\\.|(?!(?P=quote))[^\\])*+)(?P=quote)?|[{}\[\]]|[^\s{}\[\]:,"']+""",
     re.DOTALL,
 )
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)

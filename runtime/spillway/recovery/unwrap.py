@@ -26,8 +26,8 @@ _WORDS = re.compile(
     r"|message|msg|details?|description|title|raw|cause|statusmsg|responsebody"
 )
 _WRAPPERS = re.compile(r"metadata|response|data|body|baseresp|result")
-_CODES = re.compile(r"(error)?(type|code)|status(code)?|reason|name")
-_NUMBERS = re.compile(r"nprompttokens|nctx")
+_CODES = re.compile(r"(error|exception)?(type|code)|status(code)?|reason|name")
+_NUMBERS = re.compile(r"(?P<prompt>n?prompttokens|inputtokens)|nctx|(max)?context(length|window|size)")
 
 _STRUCTURE = re.compile(r"""(?:\[\s*+)?\{\s*+(?P<escaped>\\*+)["']""")
 _QUOTED = re.compile(r"""b?(["'])((?:\\.|(?!\1)[^\\])*+)\1?""", re.DOTALL)
@@ -44,6 +44,8 @@ class Unwrapped:
     messages: list[str] = field(default_factory=list)
     """Innermost first."""
     codes: list[str] = field(default_factory=list)
+    parameter: str = ""
+    """The request's parameter that the error names."""
     numbers: dict[str, int] = field(default_factory=dict)
     empty: bool = True
     """There was no body at all, as opposed to one that says nothing we can read."""
@@ -109,12 +111,14 @@ class _Walk:
             elif _WORDS.fullmatch(key) and not (key == "msg" and "loc" in fields):
                 # A title or a description only summarises the message beside it.
                 self.visit(value, depth + (key not in ("title", "description")))
-            elif _WRAPPERS.fullmatch(key) and isinstance(value, Mapping):
+            elif _WRAPPERS.fullmatch(key) and _is_structured(value):
                 self.visit(value, depth + 1)
+            elif key == "param":
+                self.found.parameter = _scalar(value)
             elif _CODES.fullmatch(key) and (code := _scalar(value)):
                 self.found.codes.append(code)
-            elif _NUMBERS.fullmatch(key) and re.fullmatch(r"[0-9]{1,9}", number := _scalar(value)):
-                self.found.numbers[key] = int(number)
+            elif (role := _NUMBERS.fullmatch(key)) and re.fullmatch(r"[0-9]{1,9}", number := _scalar(value)):
+                self.found.numbers["prompt" if role["prompt"] else "window"] = int(number)
 
     def text(self, text: str, depth: int) -> None:
         text = text[: min(MAX_SCANNED, self.characters_left)]
@@ -143,6 +147,10 @@ class _Walk:
         message = " ".join(text[: 4 * MAX_MESSAGE].split())[:MAX_MESSAGE].encode(errors="replace").decode()
         if any(character.isalnum() for character in message):
             self.depths.setdefault(message, depth)
+
+
+def _is_structured(value: object) -> bool:
+    return isinstance(value, Mapping) or (isinstance(value, str) and bool(_STRUCTURE.match(value)))
 
 
 def _scalar(value: object) -> str:
