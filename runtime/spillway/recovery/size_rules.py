@@ -22,7 +22,7 @@ from spillway.recovery.vocabulary import (
 )
 
 NAMES_WINDOW = any_of(WINDOW, r"prompt is too long", r"\d context\b")
-NAMES_TOKENS = any_of(TOKENS, WINDOW, r"\binput ids\b")
+NAMES_TOKENS = any_of(TOKENS, NAMES_WINDOW.pattern, r"\binput ids\b")
 NAMES_INPUT = any_of(rf"(?!input should){INPUT}", r"request has|sequence length|\d \+ \d")
 NAMES_OUTPUT = any_of(OUTPUT)
 
