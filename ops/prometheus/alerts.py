@@ -1,4 +1,4 @@
-"""The alerts. Each has an entry in docs/runbook.md, and tests in tests/ops/test_alerts.py."""
+"""The alerts. Each has an entry in docs/runbook.md, and scenarios in scenarios.py."""
 
 from collections.abc import Callable
 from typing import Any
