@@ -30,9 +30,7 @@ class SdkTransport:
         import anthropic
 
         if not inspect.iscoroutinefunction(getattr(client, "post", None)):
-            raise TypeError(
-                f"client must be an async Anthropic client, such as AsyncAnthropic, not {type(client).__name__}"
-            )
+            raise TypeError(f"client must be async, as AsyncAnthropic is, not {type(client).__name__}")
         self._client = client
         # Bedrock and Vertex move the model into the path, and middleware expects to see the fields.
         self._takes_bytes = not client.middleware and not isinstance(
