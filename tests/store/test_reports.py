@@ -40,9 +40,8 @@ async def test_a_send_comes_back_typed_and_tallied(store, writer):
     send = await store.reports.send("send")
     assert (send.info, send.status, send.records) == (info(), "failed", records)
     assert send.tally == Tally(1, 1, 1, 1, 1, steps=1, tokens=105)
-    page = await store.reports.conversation(send.conversation_id)
-    assert (page.sends, page.earlier) == ([send], None)
-    assert (page.summary.tally, page.summary.fill, page.summary.sends) == (send.tally, 0.1, 1)
+    summary = await store.reports.conversation(send.conversation_id)
+    assert (summary.tally, summary.fill, summary.sends) == (send.tally, 0.1, 1)
     assert await store.reports.send("absent\0") is None
     assert await store.reports.conversation("absent\ud800") is None
 
@@ -92,7 +91,7 @@ async def test_a_send_resumes_on_a_replica_that_writes_first(store, writer, repl
     assert (conversation.status, conversation.sends) == ("completed", 1)
 
 
-async def test_a_long_send_appends_and_is_paged(store, writer):
+async def test_a_long_send_appends(store, writer):
     for step in range(5000):
         writer(info(), StepKept(step=step))
         if step % 250 == 0:
@@ -100,14 +99,27 @@ async def test_a_long_send_appends_and_is_paged(store, writer):
     await writer.flush()
     assert await store.database.lookup("SELECT max(size), sum(size) FROM report_chunks") == [(100, 5000)]
     send = await store.reports.send("send")
-    records, before = [], None
-    while True:
-        page = await store.reports.conversation(send.conversation_id, before=before, limit=1000)
-        assert len(page.sends[0].records) < 1100
-        records[:0] = page.sends[0].records
-        if (before := page.earlier) is None:
-            break
-    assert records == send.records == [StepKept(step=step) for step in range(5000)]
+    assert send.records == [StepKept(step=step) for step in range(5000)]
+
+
+async def test_a_course_follows_new_late_and_expired_records(store, writer):
+    async def sizes():
+        await writer.flush()
+        [conversation] = await store.reports.conversations()
+        assert await store.reports.names() == (["coder"], ["sonnet"])
+        return [point.tokens for point in (await store.reports.course(conversation.id)).points]
+
+    for size in range(1, 451):
+        play(writer, info(str(size)), prompt=size)
+    assert await sizes() == list(range(1, 451))
+    play(writer, info("new"), prompt=451)
+    assert await sizes() == list(range(1, 452))
+    late = Chunk(info("late"), int((time.time() - 600) * 1e6), [attempted(0)])
+    await store.database.write(lambda sql: write_batch(sql, "replica", 1, [late]))
+    assert await sizes() == list(range(452))
+    await execute(store, "DELETE FROM report_sends WHERE id <> 'new'")
+    assert await sizes() == [451]
+    assert list(await store.reports.sends(["new", "late"])) == ["new"]
 
 
 async def test_worst_first(store, writer):

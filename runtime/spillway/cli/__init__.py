@@ -2,6 +2,9 @@
 
 import click
 
+from spillway.cli.demo import demo
+from spillway.cli.explain import explain
+from spillway.cli.export import export
 from spillway.cli.purge import purge
 from spillway.cli.replay import replay
 from spillway.cli.serve import serve
@@ -9,7 +12,8 @@ from spillway.cli.simulate import simulate
 
 
 @click.group(
-    commands=[serve, simulate, replay, purge], context_settings={"help_option_names": ["-h", "--help"]}
+    commands=[serve, demo, explain, export, simulate, replay, purge],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="spillway-runtime")
 def main() -> None:

@@ -1,13 +1,17 @@
 """Reads reports."""
 
+import asyncio
+from collections.abc import Sequence
 from functools import partial
 
 import msgspec
+from cachetools import LRUCache
 
 from spillway.store.database import Database
 from spillway.store.reports import codec
+from spillway.store.reports.course import Course
 from spillway.store.reports.rollup import TALLY_COLUMNS
-from spillway.store.reports.views import ConversationPage, ConversationSummary, SendReport, Tally
+from spillway.store.reports.views import ConversationSummary, SendReport, Tally
 from spillway.store.reports.writer import HEARTBEAT_SECONDS, ReportWriter
 from spillway.store.sql import Row, Sql, placeholders
 from spillway_telemetry.records import Record, SendInfo, ServiceListener
@@ -15,8 +19,9 @@ from spillway_telemetry.records import Record, SendInfo, ServiceListener
 SEARCH_DEPTH = 20_000
 """Part of a name is looked for among this many of the worst conversations. A whole one is always found."""
 MOST_CONVERSATIONS = 1_000
-MOST_RECORDS = 10_000
-END_OF_TIME = 2**63 - 1
+COURSES_KEPT = 16
+CHUNKS_AT_ONCE = 200
+"""Few enough to decode on the event loop without holding up a send."""
 
 STATUS = f"""CASE WHEN status = 'running' AND updated_at < clock() - {3 * HEARTBEAT_SECONDS}
     THEN 'interrupted' ELSE status END"""
@@ -29,6 +34,8 @@ class Reports:
     def __init__(self, database: Database) -> None:
         self._database = database
         self.writers: list[ReportWriter] = []
+        self._courses: LRUCache[str, Course] = LRUCache(COURSES_KEPT)
+        self._charting = asyncio.Lock()
 
     def writer(self, listener: ServiceListener | None = None) -> ReportWriter:
         """The store flushes and closes it when it closes."""
@@ -63,13 +70,40 @@ class Reports:
             lambda sql: [_summary(row) for row in sql.all(query, *values, limit)]
         )
 
-    async def conversation(
-        self, id: str, *, before: int | None = None, limit: int = 2_000
-    ) -> ConversationPage | None:
-        """About `limit` of its newest records, from before the cursor."""
-        before = END_OF_TIME if before is None else max(0, min(before, END_OF_TIME))
-        limit = max(1, min(limit, MOST_RECORDS))
-        return await self._database.read(partial(_page, key=codec.name(id), before=before, limit=limit))
+    async def names(self) -> tuple[list[str], list[str]]:
+        """The agents and the models of the worst conversations."""
+        query = f"""SELECT DISTINCT agent, model FROM (
+            SELECT agent, model FROM report_conversations ORDER BY badness DESC LIMIT {MOST_CONVERSATIONS}
+        ) AS worst"""
+        rows = await self._database.read(lambda sql: sql.all(query))
+        return sorted({agent for agent, _ in rows}), sorted({model for _, model in rows})
+
+    async def conversation(self, id: str) -> ConversationSummary | None:
+        row = await self._database.read(lambda sql: sql.one(f"{CONVERSATIONS} WHERE id = ?", codec.name(id)))
+        return _summary(row) if row else None
+
+    async def course(self, id: str) -> Course:
+        """Asked again, it reads only what is new."""
+        key = codec.name(id)
+        async with self._charting:
+            course = self._courses.get(key)
+            # Old records expire, and a replica may write late.
+            if course is None or course.chunks != await self._database.read(
+                partial(_chunks_read, key=key, course=course)
+            ):
+                course = self._courses[key] = Course()
+            while True:
+                rows = await self._database.read(partial(_chunks_after, key=key, after=course.read_to))
+                for position, send, encoded in rows:
+                    course.add(position, send, codec.decode_records(encoded))
+                if len(rows) < CHUNKS_AT_ONCE:
+                    return course
+
+    async def sends(self, ids: Sequence[str]) -> dict[str, SendReport]:
+        """Without their records."""
+        query = f"{SENDS} WHERE id IN ({placeholders(len(ids))})"
+        rows = await self._database.read(lambda sql: sql.all(query, *ids)) if ids else []
+        return {row[0]: _report(row, []) for row in rows}
 
     async def send(self, id: str) -> SendReport | None:
         return await self._database.read(partial(_send, key=codec.name(id)))
@@ -85,27 +119,16 @@ def _search(where: str) -> str:
         UNION ALL SELECT conversation FROM report_sends WHERE id = ?"""
 
 
-def _page(sql: Sql, key: str, before: int, limit: int) -> ConversationPage | None:
-    row = sql.one(f"{CONVERSATIONS} WHERE id = ?", key)
-    if row is None:
-        return None
-    chunks = "report_chunks WHERE conversation = ? AND position < ?"
-    sizes = sql.all(
-        f"SELECT position, size FROM {chunks} ORDER BY position DESC LIMIT ?", key, before, limit + 1
-    )
-    start, earlier, total = before, None, 0
-    for position, size in sizes:
-        if total >= limit:
-            earlier = start
-            break
-        start, total = position, total + size
-    records: dict[str, list[Record]] = {}
-    query = f"SELECT send, records FROM {chunks} AND position >= ? ORDER BY position"
-    for send, encoded in sql.all(query, key, before, start):
-        records.setdefault(send, []).extend(codec.decode_records(encoded))
-    rows = sql.all(f"{SENDS} WHERE id IN ({placeholders(len(records))})", *records) if records else []
-    sends = sorted((_report(each, records[each[0]]) for each in rows), key=lambda send: send.started_at)
-    return ConversationPage(summary=_summary(row), sends=sends, earlier=earlier)
+def _chunks_read(sql: Sql, key: str, course: Course) -> int:
+    query = "SELECT count(*) FROM report_chunks WHERE conversation = ? AND position <= ?"
+    return int(sql.value(query, key, course.read_to[0]))
+
+
+def _chunks_after(sql: Sql, key: str, after: tuple[int, str]) -> list[Row]:
+    query = f"""SELECT position, send, records FROM report_chunks
+        WHERE conversation = ? AND position >= ? AND (position, send) > (?, ?)
+        ORDER BY position, send LIMIT {CHUNKS_AT_ONCE}"""
+    return sql.all(query, key, after[0], *after)
 
 
 def _send(sql: Sql, key: str) -> SendReport | None:

@@ -22,7 +22,7 @@ EMPTY_WEIGHT = 0.1
 """Without trouble a conversation weighs from this to 1, by its fill, however many sends it makes."""
 MOST_PER_ATTEMPT = 10**12
 """Keeps an upstream's absurd usage from overflowing a column."""
-UNFINISHED = ("running", "awaiting_tools")
+UNFINISHED = ("running", "awaiting_tools", "handed_over")
 TALLY_COLUMNS = Tally.__struct_fields__
 
 
@@ -125,17 +125,32 @@ INSERT_CHUNK = """INSERT INTO report_chunks (send, conversation, position, size,
 ADVANCE_WRITER = """INSERT INTO report_writers (id, batch, updated_at) VALUES (?, ?, clock())
     ON CONFLICT (id) DO UPDATE SET batch = excluded.batch, updated_at = excluded.updated_at
     WHERE report_writers.batch < excluded.batch"""
+FORGOTTEN_KEY, FORGOTTEN_SECONDS = b"forgotten report ", 30
+FORGOTTEN = "SELECT holder FROM claims WHERE key > ? AND key < ? AND expires_at > clock()"
+
+
+def forget(sql: Sql, conversation: str) -> None:
+    """Delete a conversation's row, and turn away the records that replicas have yet to write."""
+    sql.execute("DELETE FROM report_conversations WHERE id = ?", conversation)
+    sql.execute(
+        "INSERT INTO claims (key, holder, expires_at) VALUES (?, ?, clock() + ?) "
+        "ON CONFLICT (key) DO UPDATE SET expires_at = excluded.expires_at",
+        *(FORGOTTEN_KEY + conversation.encode(), conversation, FORGOTTEN_SECONDS),
+    )
 
 
 def write_batch(sql: Sql, writer: str, number: int, chunks: Sequence[Chunk]) -> None:
     """Safe to repeat, because a write that seemed to fail may have committed."""
     if not sql.execute(ADVANCE_WRITER, writer, number):
         return
+    forgotten = {holder for (holder,) in sql.all(FORGOTTEN, FORGOTTEN_KEY, FORGOTTEN_KEY + b"~")}
     by_conversation: dict[str, list[Chunk]] = {}
     by_send: dict[tuple[str, str], list[Chunk]] = {}
     chunk_rows = []
     for chunk in chunks:
         send, conversation = codec.name(chunk.info.id), codec.conversation_id(chunk.info)
+        if conversation in forgotten:
+            continue
         by_conversation.setdefault(conversation, []).append(chunk)
         by_send.setdefault((send, conversation), []).append(chunk)
         if chunk.records:

@@ -4,9 +4,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from spillway_telemetry.records import Door, Record, SendInfo, Status
+from spillway_telemetry.records import Door, Ending, Record, SendInfo
 
-ReportStatus = Status | Literal["running", "interrupted"]
+ReportStatus = Ending | Literal["running", "interrupted"]
 """`interrupted`: its process stopped reporting. It runs again if a replica takes it over."""
 
 
@@ -51,11 +51,3 @@ class SendReport(Struct, kw_only=True):
     updated_at: float
     tally: Tally
     records: list[Record]
-
-
-class ConversationPage(Struct, kw_only=True):
-    summary: ConversationSummary
-    sends: list[SendReport]
-    """Oldest first, each with those of its records that fall on this page."""
-    earlier: int | None
-    """Pass as `before` for the previous page."""

@@ -1,0 +1,1 @@
+"""`spillway demo`: the real service and the simulator, under generated traffic."""

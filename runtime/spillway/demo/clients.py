@@ -1,0 +1,102 @@
+"""A conversation through each door, as a client holds it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from random import Random
+from typing import Any
+
+from aiohttp import ClientSession
+from msgspec import Struct, field
+
+from spillway.demo import workplace
+from spillway.demo.provider import Provider
+from spillway.simulator import Fault, Say
+from spillway.upstream.reply import Reply
+from spillway.upstream.sse import EventParser
+
+Json = dict[str, Any]
+MAX_TOKENS = 1024
+ONE_ARGUMENT = {"type": "object", "properties": {"target": {"type": "string"}}, "required": ["target"]}
+
+
+class Role(Struct, frozen=True):
+    agent: str
+    model: str
+    topic: str
+    """Starts the names of its conversations."""
+    tools: Sequence[str] = ()
+    recovery: Json = field(default_factory=dict)
+
+
+class Chat(ABC):
+    def __init__(self, role: Role, http: ClientSession, provider: Provider, random: Random) -> None:
+        self.role, self.random = role, random
+        self._http, self._provider = http, provider
+
+    async def ask(self, *extras: Json | Say | Fault, sentences: int = 4) -> bool:
+        """One turn of the user's, to its end. `extras` are blocks to attach and cues for the provider."""
+        cue = self._provider.cue(*(extra for extra in extras if not isinstance(extra, dict)))
+        text = {"type": "text", "text": f"{workplace.prose(self.random, sentences)} See {cue}."}
+        return await self._turn([*(extra for extra in extras if isinstance(extra, dict)), text])
+
+    async def work(self, turns: int, sentences: int = 4) -> None:
+        for _ in range(turns):
+            await self.ask(sentences=self.random.randint(sentences // 2, sentences * 3 // 2))
+
+    @abstractmethod
+    async def _turn(self, content: list[Json]) -> bool:
+        """Whether it succeeded."""
+
+
+class GatewayChat(Chat):
+    """Holds its own history and runs its own tools."""
+
+    def __init__(self, role: Role, http: ClientSession, provider: Provider, random: Random) -> None:
+        super().__init__(role, http, provider, random)
+        name = f"{role.topic}-{random.choice(workplace.AREAS)}-{random.randint(1000, 9999)}"
+        self._headers = {"x-api-key": "demo", "spillway-agent": role.agent, "spillway-conversation": name}
+        self._history: list[Json] = []
+        self.fields: Json = {
+            "model": role.model,
+            "max_tokens": MAX_TOKENS,
+            "stream": True,
+            "cache_control": {"type": "ephemeral"},
+            "system": workplace.prose(random, 120),
+            "tools": [schema(name, workplace.prose(random, 20)) for name in role.tools],
+        }
+
+    async def _turn(self, content: list[Json]) -> bool:
+        while content:
+            self._history.append({"role": "user", "content": content})
+            if not (reply := await self._request()):
+                return False
+            self._history.append({"role": "assistant", "content": reply})
+            content = [_result(block) for block in reply if block["type"] == "tool_use"]
+        return True
+
+    async def _request(self) -> list[Json]:
+        traceparent = f"00-{self.random.randbytes(16).hex()}-{self.random.randbytes(8).hex()}-01"
+        body, headers = (
+            self.fields | {"messages": self._history},
+            self._headers | {"traceparent": traceparent},
+        )
+        async with self._http.post("/v1/messages", json=body, headers=headers) as response:
+            raw = await response.read()
+        if not response.ok:
+            return []
+        reply = Reply(keep_content=True)
+        if self.fields["stream"]:
+            for event in EventParser().feed(raw):
+                reply.add(event)
+        else:
+            reply.read_json(raw)
+        return [] if reply.error else reply.content()
+
+
+def schema(name: str, description: str) -> Json:
+    return {"name": name, "description": description, "input_schema": ONE_ARGUMENT}
+
+
+def _result(call: Json) -> Json:
+    output = workplace.TOOLS[call["name"]](**call["input"])
+    return {"type": "tool_result", "tool_use_id": call["id"], "content": output}

@@ -1,0 +1,1 @@
+"""One send, put into words. The live page and `spillway explain` print the same `Explanation`."""

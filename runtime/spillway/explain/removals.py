@@ -1,0 +1,75 @@
+"""What a send's prompt lacks: what its own checkpoints removed, and what the earlier ones had."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from spillway.explain import words
+from spillway.store.reports import SendReport
+from spillway.store.reports.course import Course, Cut
+from spillway_telemetry.records import Attempted, Reduced, Removal, Stage
+
+MOST_LISTED = 12
+
+
+class Loss(Struct, frozen=True):
+    how: str
+    what: str
+    messages: str
+    tokens: int
+
+
+class Checkpoint(Struct, frozen=True):
+    title: str
+    send: str | None
+    """The other send that made it."""
+    tokens: int
+    losses: list[Loss]
+
+
+def checkpoints(report: SendReport, course: Course) -> tuple[list[Checkpoint], str]:
+    """Newest first, and a remark on the list. Past a dozen, the oldest are summed."""
+    cuts, complete = _lineage(report, course)
+    listed = []
+    for cut in cuts[:MOST_LISTED]:
+        own = cut.leg.send == report.info.id
+        title = ("This send" if own else f"Send {cut.leg.number:,}") + f", step {cut.stages[0].step}"
+        listed.append(_sum(title, None if own else cut.leg.send, [cut]))
+    if older := cuts[MOST_LISTED:]:
+        listed.append(_sum(words.counted(len(older), "older checkpoint"), None, older))
+    if not complete:
+        return listed, "An earlier checkpoint's records have expired, or belong to another conversation."
+    return listed, "" if listed else "Nothing: the prompt holds the whole history."
+
+
+def _lineage(report: SendReport, course: Course) -> tuple[list[Cut], bool]:
+    """The checkpoints that its last prompt was built on, and whether all are on record.
+
+    Branches of a conversation share its name, so an earlier checkpoint need not be one of them.
+    """
+    named = (each.checkpoint for each in reversed(report.records) if isinstance(each, Attempted | Reduced))
+    checkpoint = next(filter(None, named), None)
+    cuts: dict[str, Cut] = {}
+    while checkpoint and checkpoint in course.cuts and checkpoint not in cuts:
+        cut = cuts[checkpoint] = course.cuts[checkpoint]
+        checkpoint = cut.stages[0].parent
+    return list(cuts.values()), not checkpoint
+
+
+def _sum(title: str, send: str | None, cuts: Sequence[Cut]) -> Checkpoint:
+    groups: dict[tuple[Stage, str | None], list[Removal]] = {}
+    stages = [stage for cut in cuts for stage in cut.stages]
+    for stage in stages:
+        for removal in stage.removed:
+            groups.setdefault((removal.stage, removal.tool), []).append(removal)
+    losses = [
+        Loss(
+            words.STAGES[stage],
+            "(no tool)" if tool is None else tool,
+            words.runs(removal.message for removal in removals),
+            sum(removal.tokens for removal in removals),
+        )
+        for (stage, tool), removals in groups.items()
+    ]
+    saved = sum(stage.tokens_before - stage.tokens_after for stage in stages)
+    return Checkpoint(title, send, saved, sorted(losses, key=lambda loss: -loss.tokens))

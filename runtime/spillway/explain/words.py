@@ -1,0 +1,98 @@
+"""Names, figures and times as an operator reads them."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from spillway.store.reports.views import ReportStatus
+from spillway_telemetry.records import CacheMiss, Kind, Stage
+
+STATUSES: dict[ReportStatus, str] = {
+    "completed": "Completed",
+    "awaiting_tools": "Awaiting tools",
+    "failed": "Failed",
+    "cancelled": "Cancelled",
+    "step_limit": "Step limit",
+    "hook_limit": "Hook limit",
+    "handed_over": "Handed over",
+    "running": "Running",
+    "interrupted": "Interrupted",
+}
+KINDS: dict[Kind, str] = {
+    "context_overflow": "the prompt overflowed the window",
+    "input_plus_output": "the prompt and max_tokens together overflowed the window",
+    "output_cap": "max_tokens was above the model's cap",
+    "request_bytes": "the request had too many bytes",
+    "stale_thinking": "a thinking block no longer matched its prompt",
+    "rate_limit": "the provider throttled the request",
+    "transient": "the provider or the connection failed",
+    "fatal": "the request was refused",
+    "max_output_tokens": "the reply was cut off at max_tokens",
+}
+STAGES: dict[Stage, str] = {
+    "budget": "Clipped",
+    "snip": "Dropped as repeats",
+    "microcompact": "Stubbed",
+    "collapse": "Digested",
+    "compact": "Compacted",
+    "media": "Media removed",
+    "thinking": "Thinking stripped",
+}
+CACHE_MISSES: dict[CacheMiss, str] = {
+    "our_edit": "cache missed after a reduction",
+    "client_change": "cache missed after the client's change",
+    "expiry": "cache expired",
+}
+MOST_RUNS = 8
+
+
+def plain(text: str) -> str:
+    """Spells out what could steer a terminal, reorder a line or hide in a name."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def short(number: float) -> str:
+    for unit, size in (("B", 1e9), ("M", 1e6), ("k", 1e3)):
+        if number >= size * 0.9995:
+            return f"{number / size:.3g}{unit}"
+    return f"{number:.0f}"
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 1 else f"${amount:.3f}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 1:
+        return f"{max(seconds, 0) * 1000:.0f} ms"
+    return f"{seconds:.1f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
+
+
+def age(seconds: float) -> str:
+    for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= size:
+            return f"{seconds // size:.0f} {unit} ago"
+    return "just now" if seconds < 10 else f"{seconds // 10 * 10:.0f} s ago"
+
+
+def moment(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
+
+
+def change(before: int, after: int) -> str:
+    return f"{before:,} → {after:,} tokens"
+
+
+def runs(numbers: Iterable[int]) -> str:
+    """Such as `2-6, 9`."""
+    spans: list[list[int]] = []
+    for number in sorted(set(numbers)):
+        if spans and spans[-1][1] == number - 1:
+            spans[-1][1] = number
+        else:
+            spans.append([number, number])
+    parts = [str(first) if first == last else f"{first}-{last}" for first, last in spans]
+    return ", ".join(parts if len(parts) <= MOST_RUNS else [*parts[: MOST_RUNS - 2], "…", parts[-1]])
