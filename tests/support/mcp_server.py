@@ -62,7 +62,7 @@ async def call_tool(context, params):
         case "fail":
             text, result = "no such row", {"isError": True}
         case "structured":
-            text, result = "", {"structuredContent": {"rows": [1, 2]}}
+            text, result = given["text"], {"structuredContent": {"rows": [1, 2]}}
         case "media":
             text, result = "", {"content": media()}
         case _:

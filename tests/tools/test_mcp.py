@@ -61,7 +61,9 @@ async def test_a_server_lists_and_runs_its_tools(server, connect):
     assert await say(renamed) == "files/read.all"
     failed = await tools["fail"].run({})
     assert failed.is_error and failed.content == [{"type": "text", "text": "no such row"}]
-    assert await say(tools["structured"]) == '{"rows":[1,2]}'
+    for text, added in (("Two rows.", ['{"rows":[1,2]}']), ('{"rows": [1, 2]}', [])):
+        content = (await tools["structured"].run({"text": text})).content
+        assert [block["text"] for block in content] == [text, *added]
 
     media = (await tools["media"].run({})).content
     assert [block.get("text") or block["source"]["media_type"] for block in media] == [

@@ -3,10 +3,12 @@
 import asyncio
 import hashlib
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from msgspec import json
+from msgspec import DecodeError, json
 
 from spillway.agent.tools.content import as_output, base64_block
 from spillway.agent.tools.mcp_config import McpServer as McpServer
@@ -94,11 +96,27 @@ def tool_name(server: str, tool: str) -> str:
 
 def _output(result: "types.CallToolResult") -> ToolOutput:
     blocks = [block for part in result.content for block in _blocks(part)]
-    # The protocol asks servers to repeat structured content as text, and a second copy costs context.
-    repeated = any(part.type == "text" and part.text.strip() for part in result.content)
-    if result.structured_content is not None and not repeated:
+    texts = [part.text for part in result.content if part.type == "text"]
+    if result.structured_content is not None and not _repeats(texts, result.structured_content):
         blocks.append(text_block(json.encode(result.structured_content).decode()))
     return as_output(ToolOutput(blocks or "", bool(result.is_error)))
+
+
+def _repeats(texts: list[str], structured: Any) -> bool:
+    """The protocol asks servers to give structured content as text too, and a second copy costs context."""
+    given: set[Any] = set(texts)
+    for text in texts:
+        with suppress(DecodeError, RecursionError):
+            given.update(_values(json.decode(text)))
+    return bool(given) and given.issuperset(_values(structured))
+
+
+def _values(data: Any) -> Iterator[Any]:
+    if isinstance(data, dict | list):
+        for item in data.values() if isinstance(data, dict) else data:
+            yield from _values(item)
+    else:
+        yield data
 
 
 def _blocks(part: "types.ContentBlock") -> list[Block]:

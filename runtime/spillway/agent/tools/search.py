@@ -11,6 +11,7 @@ from spillway.context.message import Message
 BEFORE, AFTER = 80, 160
 PLACES_COMPARED = 20
 MOST_HITS_WITHIN = 10_000
+SLICE = 2**18
 
 
 class Hit(Struct, frozen=True, gc=False):
@@ -47,7 +48,9 @@ def _hits(passage: Passage, words: list[str], *, phrase_first: bool = False) -> 
     text, phrase = _folded(passage.text), " ".join(words)
     if not all(word in text for word in words):
         return
-    anchor = phrase if phrase_first and phrase in text else min(words, key=text.count)
+    anchor = phrase
+    if len(words) > 1 and not (phrase_first and phrase in text):
+        anchor = min(words, key=text.count)
     position = text.find(anchor)
     while position >= 0:
         start, end = max(position - BEFORE, 0), position + len(anchor) + AFTER
@@ -59,4 +62,6 @@ def _hits(passage: Passage, words: list[str], *, phrase_first: bool = False) -> 
 
 def _folded(text: str) -> str:
     """Lower case with every offset kept, which `casefold` and a dotted capital I would not do."""
-    return text.replace("\u0130", "i").lower().replace("\u03c2", "\u03c3")
+    # In slices, because one call on a huge text would keep the interpreter from the event loop.
+    slices = (text[start : start + SLICE] for start in range(0, len(text), SLICE))
+    return "".join([part.replace("\u0130", "i").lower().replace("\u03c2", "\u03c3") for part in slices])
