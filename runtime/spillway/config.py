@@ -105,7 +105,11 @@ class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         self._check_upstream()
 
     def _check_upstream(self) -> None:
-        url = URL(self.upstream)
+        try:
+            url = URL(self.upstream)
+        except ValueError:
+            # Its message may quote a password.
+            url = URL()
         if url.scheme not in ("http", "https") or not url.host or url.query_string or url.fragment:
             raise ValueError("upstream must be an http or https URL, such as https://api.anthropic.com")
         if url.user or url.password:

@@ -7,7 +7,6 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
-from prometheus_client.aiohttp import make_aiohttp_handler
 from yarl import URL
 
 from spillway.config import Config
@@ -46,6 +45,10 @@ def create_app(runtime: Runtime, guard: Guard) -> web.Application:
         body = {"ready": guard.ready, "store": "failing" if runtime.store_keeper.failing else "ok"}
         return web.json_response(body, status=200 if guard.ready else 503)
 
+    async def metrics(request: web.Request) -> web.Response:
+        body, kind = await asyncio.to_thread(runtime.metrics.exposition, request.headers.get("accept", ""))
+        return web.Response(body=body, headers={"content-type": kind})
+
     gateway = Gateway(runtime)
     app = web.Application(middlewares=[guard.middleware])
     app.router.add_post("/v1/messages", gateway.messages)
@@ -53,7 +56,7 @@ def create_app(runtime: Runtime, guard: Guard) -> web.Application:
     app.router.add_route("HEAD", "/api/hello", healthy)
     app.router.add_get("/healthz", healthy)
     app.router.add_get("/readyz", ready)
-    app.router.add_get("/metrics", make_aiohttp_handler(runtime.metrics.registry))
+    app.router.add_get("/metrics", metrics)
     conversations.install(app, runtime)
     page.install(app, runtime)
     return app

@@ -27,7 +27,8 @@ def identify(headers: Mapping[str, str], secret: bytes, owner: str) -> Caller:
     elif named:
         basis = f"conversation {named}"
     else:
-        basis = f"credential {headers.get('authorization', '')}\n{headers.get('x-api-key', '')}"
+        credentials = {headers.get("authorization", "").removeprefix("Bearer "), headers.get("x-api-key", "")}
+        basis = "credential " + "\n".join(sorted(credentials - {""}))
     if named and named is session and (subagent := headers.get("x-claude-code-agent-id")):
         named = f"{session}/{subagent}"
     agent = headers.get("spillway-agent") or ("claude-code" if session else DEFAULT_AGENT)

@@ -24,7 +24,7 @@ class StalledReaders:
         for (link, _), since in self._unchanged_since.items():
             if now - since >= self._seconds:
                 link.abort()
-                self._listener(Refused("event_backlog"))
+                self._listener(Refused("slow_client"))
 
 
 def transports(server: web.Server) -> list[Transport]:

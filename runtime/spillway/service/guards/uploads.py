@@ -44,7 +44,7 @@ class Upload:
 
     @property
     def streamable(self) -> bool:
-        return not self._encoding and not self._request.content.is_eof()
+        return not self._encoding and self._request.body_exists
 
     async def read(self) -> bytes:
         # A declared length is checked but not reserved, since declaring one costs a client nothing.
@@ -95,7 +95,7 @@ class Upload:
                 piece = await self._request.content.readany()
         except TimeoutError:
             message = f"The request's body arrived too slowly (limits.slow_client_seconds is {most:g})."
-            self.refusal = Refusal(408, message, Refused("bytes_in_flight"))
+            self.refusal = Refusal(408, message, Refused("slow_client"))
             raise self.refusal from None
         earned = len(piece) / SLOWEST_BYTES_A_SECOND - (time.monotonic() - start)
         self._patience = min(most, self._patience + earned)
