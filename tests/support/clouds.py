@@ -18,6 +18,9 @@ from botocore.auth import SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 
+from spillway.config import load_config
+from spillway.service.app import running
+
 KEY = "dummy-cloud-key"
 AWS = Credentials("AKIDDUMMY", "dummy-secret")
 REGION, PROJECT = "us-east-1", "dummy-project"
@@ -170,3 +173,20 @@ async def cloud(kind, simulator):
         async with serving(stand_in.handle) as url:
             stand_in.url = url + {"bedrock": "", "vertex": "/v1", "foundry": "/anthropic"}[kind]
             yield stand_in
+
+
+def _toml(value):
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key} = {_toml(item)}" for key, item in value.items()) + "}"
+    return json.dumps(value)
+
+
+async def configured_send(directory, upstream, **agent):
+    """The result of one send, from a service whose `spillway.toml` defines this agent."""
+    path = directory / "spillway.toml"
+    path.write_text(f"agents.worker = {_toml(agent)}")
+    config = load_config(path, {"port": 0, "store": ":memory:", "upstream": upstream})
+    async with running(config, []) as url, aiohttp.ClientSession(url, raise_for_status=True) as http:
+        created = await (await http.post("/conversations", json={"agent": "worker"})).json()
+        sent = await http.post(f"/conversations/{created['id']}/sends", json={"content": "Fix the build."})
+        return await sent.json()

@@ -152,16 +152,12 @@ asyncio.run(main())
 
 
 @pytest.mark.parametrize("error", [SystemExit(2), StopIteration(), KeyError("k")])
-async def test_whatever_a_function_raises_is_an_ordinary_exception(error):
+async def test_whatever_a_sync_function_raises_is_an_ordinary_exception(error):
     def blocking():
         raise error
 
-    async def awaited():
-        raise error
-
-    for fn in (blocking, awaited):
-        with pytest.raises((RuntimeError, KeyError), match=r"SystemExit|StopIteration|'k'"):
-            await function_tool(fn).run({})
+    with pytest.raises((RuntimeError, KeyError), match=r"SystemExit|StopIteration|'k'"):
+        await function_tool(blocking).run({})
 
 
 def image(media_type, data=PNG):

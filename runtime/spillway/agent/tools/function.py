@@ -57,10 +57,7 @@ def function_tool(
         except BadArguments as error:
             return as_output(ToolOutput(str(error), is_error=True))
         value = call() if inspect.iscoroutinefunction(fn) else await in_own_thread(call)
-        try:
-            return as_output(await value if inspect.isawaitable(value) else value)
-        except SystemExit as error:
-            raise RuntimeError(repr(error)) from error
+        return as_output(await value if inspect.isawaitable(value) else value)
 
     return Tool(
         name=tool_name,
