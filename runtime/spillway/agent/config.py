@@ -1,10 +1,26 @@
-"""An agent, as `[agents.NAME]` describes it."""
+"""An agent, as `[agents.NAME]` describes it. Code is named by import path, as `package.module:name`."""
 
-from msgspec import Struct
+from msgspec import field
 
-from spillway.settings import Recovery
+from spillway.agent.options import Options
+from spillway.agent.providers import Provider
+from spillway.agent.tools.mcp_config import McpServer
 
 
-class AgentConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    recovery: Recovery = Recovery()
-    """Laid over the top-level `[recovery]`."""
+class AgentConfig(Options, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    tools: list[str] = field(default_factory=list)
+    stop_hooks: list[str] = field(default_factory=list)
+    mcp_servers: dict[str, McpServer] = field(default_factory=dict)
+    provider: Provider | None = None
+    classifier: str | None = None
+    summariser: str | None = None
+    token_counter: str | None = None
+    listeners: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.model is None:
+            unset = AgentConfig(model="unset")
+            for name in self.__struct_fields__:
+                if name not in ("model", "recovery") and getattr(self, name) != getattr(unset, name):
+                    raise ValueError(f"{name} needs a model: without one, an agent is only a gateway label")

@@ -1,4 +1,4 @@
-"""Checkpoints, notes and send records, on SQLite or PostgreSQL."""
+"""Conversations, checkpoints, notes and send records, on SQLite or PostgreSQL."""
 
 from spillway.store.interface import StoredCheckpoint, StoreError
 from spillway.store.reports import ReportWriter

@@ -7,8 +7,8 @@ from spillway.store.interface import StoreError
 from spillway.store.sql import escape
 
 BATCH_ROWS = 200
-PRIMARY_KEYS = {"checkpoints": "key, generation", "notes": "key", "claims": "key"}
-OWNED_TABLES = ("checkpoints", "notes", "report_sends", "report_conversations")
+PRIMARY_KEYS = {"checkpoints": "key, generation", "notes": "key", "claims": "key", "events": "send, first_id"}
+OWNED_TABLES = ("conversations", "checkpoints", "notes", "report_sends", "report_conversations")
 WRITER_SECONDS = 7 * 24 * 3600
 
 
@@ -20,6 +20,7 @@ async def expire(database: Database, checkpoint_seconds: float, report_seconds: 
         ("checkpoints", "used_at", checkpoint_seconds),
         ("notes", "expires_at", 0),
         ("claims", "expires_at", 0),
+        ("events", "written_at", report_seconds),
         ("report_sends", "updated_at", report_seconds),
         ("report_conversations", "updated_at", report_seconds),
         ("report_writers", "updated_at", WRITER_SECONDS),

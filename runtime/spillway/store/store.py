@@ -3,6 +3,7 @@
 from spillway.store import retention
 from spillway.store.checkpoints import Checkpoints
 from spillway.store.database import Database
+from spillway.store.ledger import Ledger
 from spillway.store.notes import Notes
 from spillway.store.reports import Reports
 
@@ -17,6 +18,7 @@ class Store:
         self.secret = secret
         """Random, made with the database and shared by its replicas."""
         self.checkpoints = Checkpoints(database)
+        self.ledger = Ledger(database)
         self.notes = Notes(database)
         self.reports = Reports(database)
 

@@ -4,7 +4,7 @@ import secrets
 from typing import Any
 
 from alembic import op
-from sqlalchemy import BigInteger, Column, Double, ForeignKey, LargeBinary, PrimaryKeyConstraint, Text
+from sqlalchemy import BigInteger, Column, Double, ForeignKey, LargeBinary, PrimaryKeyConstraint, Text, text
 
 revision = "0001"
 down_revision = None
@@ -15,10 +15,15 @@ def upgrade() -> None:
     _create_checkpoints()
     _create_notes()
     _create_reports()
+    _create_ledger()
 
 
 def _columns(kind: Any, *names: str) -> list[Column[Any]]:
     return [Column(name, kind, nullable=False) for name in names]
+
+
+def _part_of(table: str, name: str) -> Column[Any]:
+    return Column(name, Text, ForeignKey(f"{table}.id", ondelete="CASCADE"), nullable=False)
 
 
 def _index(table: str, *columns: str) -> None:
@@ -101,7 +106,7 @@ def _create_reports() -> None:
 
     op.create_table(
         "report_chunks",
-        Column("send", Text, ForeignKey("report_sends.id", ondelete="CASCADE"), nullable=False),
+        _part_of("report_sends", "send"),
         *_columns(Text, "conversation"),
         # The position is in microseconds since the epoch.
         *_columns(BigInteger, "position", "size"),
@@ -117,3 +122,61 @@ def _create_reports() -> None:
         *_columns(Double, "updated_at"),
         PrimaryKeyConstraint("id"),
     )
+
+
+def _create_ledger() -> None:
+    op.create_table(
+        "conversations",
+        *_columns(Text, "id", "owner", "door", "agent", "send", "status"),
+        *_columns(BigInteger, "length", "fence", "version", "cancelled", "watched"),
+        *_columns(Double, "created_at", "updated_at", "lease_until"),
+        Column("creation_key", LargeBinary),
+        *_columns(LargeBinary, "creation_digest", "learnt", "progress"),
+        PrimaryKeyConstraint("id"),
+    )
+    _index("conversations", "owner", "door", "id")
+    op.create_index("conversations_by_key", "conversations", ["owner", "creation_key"], unique=True)
+    running = text("status = 'running'")
+    op.create_index(
+        "conversations_running", "conversations", ["door"], sqlite_where=running, postgresql_where=running
+    )
+    # Apart from the row that every step rewrites.
+    op.create_table(
+        "conversation_bodies",
+        _part_of("conversations", "conversation"),
+        *_columns(LargeBinary, "spec"),
+        Column("checkpoint", LargeBinary),
+        PrimaryKeyConstraint("conversation"),
+    )
+    op.create_table(
+        "messages",
+        _part_of("conversations", "conversation"),
+        *_columns(BigInteger, "position"),
+        *_columns(LargeBinary, "body"),
+        PrimaryKeyConstraint("conversation", "position"),
+    )
+    op.create_table(
+        "receipts",
+        _part_of("conversations", "conversation"),
+        *_columns(LargeBinary, "key", "digest"),
+        *_columns(Text, "send"),
+        *_columns(BigInteger, "fence"),
+        PrimaryKeyConstraint("conversation", "key"),
+    )
+    op.create_table(
+        "sends",
+        *_columns(Text, "id"),
+        _part_of("conversations", "conversation"),
+        Column("result", LargeBinary),
+        PrimaryKeyConstraint("id"),
+    )
+    _index("sends", "conversation")
+    op.create_table(
+        "events",
+        _part_of("sends", "send"),
+        *_columns(BigInteger, "first_id", "last_id"),
+        *_columns(Double, "written_at"),
+        *_columns(LargeBinary, "body"),
+        PrimaryKeyConstraint("send", "first_id"),
+    )
+    _index("events", "written_at")

@@ -1,0 +1,42 @@
+"""Runs an application's code so that it can neither hang a send nor take it down."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Generic, TypeVar
+
+from msgspec import Struct
+
+T = TypeVar("T")
+
+_tasks: set[asyncio.Task[object]] = set()
+
+
+class Outcome(Struct, Generic[T], frozen=True):
+    """With neither a value nor an error, time ran out."""
+
+    value: T | None = None
+    error: BaseException | None = None
+
+
+async def bounded(work: Callable[[], Awaitable[T]], seconds: float) -> Outcome[T]:
+    """Work that is late or no longer wanted is cancelled, and not waited for: it may ignore that."""
+    task = asyncio.create_task(_contained(work))
+    _tasks.add(task)
+    task.add_done_callback(_tasks.discard)
+    try:
+        await asyncio.wait([task], timeout=seconds)
+        return task.result() if task.done() else Outcome()
+    finally:
+        task.cancel()
+
+
+async def _contained(work: Callable[[], Awaitable[T]]) -> Outcome[T]:
+    try:
+        return Outcome(await work())
+    except (Exception, SystemExit, asyncio.CancelledError) as error:
+        return Outcome(error=error)
+
+
+def describe(error: BaseException) -> str:
+    text = f"{type(error).__name__}: {error}".removesuffix(": ")
+    return text.encode(errors="replace").decode()

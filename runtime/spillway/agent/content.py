@@ -1,0 +1,214 @@
+"""What callers may put in a history. It is never edited, so a block that the API refuses must not get in."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct, json
+
+from spillway.agent.errors import InvalidInput
+from spillway.agent.replies import unanswered_server_calls
+from spillway.context.message import Block, Message, is_call, is_result, text_block, unmarked
+from spillway.context.rounds import problems
+
+T = TypeVar("T")
+CallId = Annotated[str, Meta(pattern=r"^[a-zA-Z0-9_-]+\Z")]
+Object = dict[str, Any]
+
+
+class Strict(Struct, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class Markable(Strict, kw_only=True):
+    cache_control: Object | None = None
+    """Dropped: the loop places its own."""
+
+
+class Text(Markable, tag="text"):
+    text: str
+    citations: None = None
+
+    def __post_init__(self) -> None:
+        _require_words(self.text, "text")
+
+
+class Base64(Strict, tag="base64"):
+    media_type: Literal["image/jpeg", "image/png", "image/gif", "image/webp", "application/pdf"]
+    data: Annotated[str, Meta(min_length=1)]
+
+
+class PlainText(Strict, tag="text"):
+    media_type: Literal["text/plain"]
+    data: str
+
+
+class Url(Strict, tag="url"):
+    """Only through the library."""
+
+    url: str
+
+
+class File(Strict, tag="file"):
+    """Only through the library."""
+
+    file_id: str
+
+
+class Image(Markable, tag="image"):
+    source: Base64 | Url | File
+
+    def __post_init__(self) -> None:
+        if isinstance(self.source, Base64) and self.source.media_type == "application/pdf":
+            raise ValueError("source.media_type is that of a document, not an image")
+
+
+class Parts(Strict, tag="content"):
+    content: str | list[Text | Image]
+
+
+class Citations(Strict):
+    enabled: bool = False
+
+
+class Document(Markable, tag="document"):
+    source: Base64 | PlainText | Parts | Url | File
+    title: Annotated[str, Meta(min_length=1)] | None = None
+    context: Annotated[str, Meta(min_length=1)] | None = None
+    citations: Citations | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.source, Base64) and self.source.media_type != "application/pdf":
+            raise ValueError("source.media_type is that of an image, not a document")
+
+
+class SearchResult(Markable, tag="search_result"):
+    source: str
+    title: str
+    content: list[Text]
+    citations: Citations | None = None
+
+
+class ToolResult(Markable, tag="tool_result"):
+    tool_use_id: CallId
+    content: str | list[Text | Image | Document | SearchResult] = ""
+    is_error: bool = False
+
+    def __post_init__(self) -> None:
+        if self.is_error:
+            _require_words(self.content, "content")
+
+
+class ToolUse(Struct):
+    id: CallId
+    name: str
+    input: Object
+
+
+class ImportedMessage(Strict):
+    role: Literal["user", "assistant"]
+    content: str | list[Object]
+
+
+Content = str | list[Text | Image | Document | SearchResult | ToolResult]
+
+
+def checked(value: Any, model: type[T], where: str) -> T:
+    """Raises `InvalidInput`, with the field's name."""
+    try:
+        return msgspec.convert(value, model)
+    except msgspec.ValidationError as error:
+        problem, _, path = str(error).partition(" - at `$")
+        field = f"{where}{path.removesuffix('`')}".lstrip(".")
+        raise InvalidInput(f"{field}: {problem}" if field else problem) from None
+
+
+def user_blocks(content: Any, where: str = "content", *, trusted: bool) -> list[Block]:
+    """Only a `trusted` caller may have the provider fetch a URL or open a file of the account's."""
+    checked(content, Content, where)  # type: ignore[arg-type]
+    if not (content.strip() if isinstance(content, str) else content):
+        raise InvalidInput(f"{where}: must not be empty")
+    return _admitted(content, where, trusted)
+
+
+def imported(messages: Any, *, trusted: bool) -> list[bytes]:
+    history = []
+    for index, message in enumerate(checked(messages, list[ImportedMessage], "messages")):
+        where = f"messages[{index}].content"
+        if message.role == "user":
+            blocks = user_blocks(message.content, where, trusted=trusted)
+        else:
+            blocks = _admitted(message.content, where, trusted)
+            _check_reply(blocks, where)
+        history.append(Message.of({"role": message.role, "content": blocks}))
+    ids = Counter(block["id"] for message in history for block in message.blocks if is_call(block))
+    found = sorted(problems(history)) + [f"tool call {call} is made twice" for call in ids if ids[call] > 1]
+    found += [f"server call {call.get('id')} has no result" for call in unanswered_server_calls(history)]
+    if found:
+        raise InvalidInput(f"messages: {found[0]}")
+    return [message.raw for message in history]
+
+
+def split_answers(
+    blocks: list[Block], pending: Sequence[str], answered: Sequence[str]
+) -> tuple[list[Block], list[Block]]:
+    """The results for the `pending` calls, and the words after them. The loop's own answers stand."""
+    results, words, due = [], list[Block](), dict.fromkeys(pending)
+    for index, block in enumerate(blocks):
+        if not is_result(block):
+            words.append(block)
+        elif words:
+            raise InvalidInput(f"content[{index}]: tool results must come before other blocks")
+        elif (call := block["tool_use_id"]) in due:
+            results.append(block)
+            del due[call]
+        elif call not in answered:
+            raise InvalidInput(f"content[{index}].tool_use_id: no call {call} is waiting for a result")
+    if due:
+        raise InvalidInput(f"content: there is no tool_result for {', '.join(due)}")
+    return results, words
+
+
+def plain(value: Any, where: str) -> Any:
+    """A copy in JSON's own types."""
+    try:
+        return json.decode(json.encode(value))
+    except (TypeError, UnicodeError, RecursionError) as error:
+        raise InvalidInput(f"{where}: cannot be written as JSON: {error}") from None
+
+
+def _admitted(content: str | list[Block], where: str, trusted: bool) -> list[Block]:
+    blocks = [text_block(content)] if isinstance(content, str) else list(map(unmarked, content))
+    for path, block in _nested(blocks, where):
+        block.pop("cache_control", None)
+        if not trusted and (block.get("type") == "url" or "file_id" in block):
+            raise InvalidInput(f"{path}: URLs and file ids are not accepted. Send the data itself")
+    return blocks
+
+
+def _nested(value: Any, path: str) -> Iterator[tuple[str, Block]]:
+    if isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _nested(item, f"{path}[{index}]")
+    elif isinstance(value, dict):
+        yield path, value
+        for key in ("source", "content"):
+            yield from _nested(value.get(key), f"{path}.{key}")
+
+
+def _check_reply(blocks: list[Block], where: str) -> None:
+    """New kinds of block keep arriving, so only what is known to be wrong is refused."""
+    for index, block in enumerate(blocks):
+        kind = checked(block.get("type"), str, f"{where}[{index}].type")
+        if kind in ("tool_result", "image", "document"):
+            raise InvalidInput(f"{where}[{index}].type: {kind} belongs in a user message")
+        if kind == "tool_use":
+            checked(block, ToolUse, f"{where}[{index}]")
+        elif kind == "text":
+            checked(block.get("text"), str, f"{where}[{index}].text")
+
+
+def _require_words(value: str | list[Any], name: str) -> None:
+    if not (value.strip() if isinstance(value, str) else value):
+        raise ValueError(f"{name} must not be empty")

@@ -1,0 +1,104 @@
+"""What a send tells its consumers, and how it ends.
+
+A step's `Delta`s are a preview. They end in the `Message` that was stored, or in a `Discard`.
+"""
+
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+from spillway_telemetry.records import Kind, Status
+
+
+class Usage(Struct, frozen=True):
+    """Every attempt's tokens, discarded ones and summary calls too."""
+
+    input_tokens: int
+    cache_read_input_tokens: int
+    cache_creation_input_tokens: int
+    output_tokens: int
+    complete: bool
+
+
+class Error(Struct, frozen=True):
+    kind: Kind
+    message: str
+
+
+class Result(Struct, frozen=True, kw_only=True):
+    id: str
+    status: Status | Literal["running"]
+    content: list[dict[str, Any]]
+    """The blocks of the send's last assistant message."""
+    steps: int
+    attempts: int
+    usage: Usage
+    error: Error | None = None
+    pending: list[str] = field(default_factory=list)
+    """The ids of the calls in `content` that the caller is to run."""
+
+    @property
+    def text(self) -> str:
+        return "".join(block["text"] for block in self.content if block.get("type") == "text")
+
+
+class Event(Struct, frozen=True):
+    """In JSON, `type` says which."""
+
+    @property
+    def type(self) -> str:
+        return str(self.__struct_config__.tag)
+
+
+class Started(Event, frozen=True, tag="started"):
+    send: str
+    resumed: bool
+
+
+class Delta(Event, frozen=True, gc=False, tag="delta"):
+    index: int
+    """The block of the current attempt. A continuation counts from 0 again."""
+    kind: Literal["text", "thinking", "tool_input"]
+    text: str
+
+
+class Discard(Event, frozen=True, tag="discard"):
+    """Drop every delta since the last `Message`. Text that still stands is sent again."""
+
+
+class Message(Event, frozen=True, tag="message"):
+    """The loop has stored a message: a reply, tools' results or a hook's text."""
+
+    position: int
+    role: str
+    content: list[dict[str, Any]]
+
+
+class ToolStarted(Event, frozen=True, tag="tool_started"):
+    call_id: str
+    tool: str
+
+
+class ToolEnded(Event, frozen=True, tag="tool_ended"):
+    call_id: str
+    tool: str
+    outcome: str
+
+
+class HookEnded(Event, frozen=True, tag="hook"):
+    hook: str
+    outcome: str
+
+
+class Recovering(Event, frozen=True, tag="recovery"):
+    """Progress, never a failure. `details` are the fields of the record that `action` names."""
+
+    action: str
+    details: dict[str, Any]
+
+
+class Ended(Event, frozen=True, tag="result"):
+    result: Result
+
+
+AnyEvent = Started | Delta | Discard | Message | ToolStarted | ToolEnded | HookEnded | Recovering | Ended

@@ -1,0 +1,52 @@
+"""Histories kept in memory between sends. A running send has its history to itself."""
+
+from contextlib import suppress
+
+from cachetools import TTLCache
+from msgspec import json
+
+from spillway.agent.state import History
+from spillway.context.checkpoint import Checkpoint
+from spillway.context.message import Message
+from spillway.send.offload import offloaded
+from spillway.store.ledger import Head, Ledger
+
+MOST_BYTES = 64 * 2**20
+BYTES_PER_ENTRY = 4096
+KEPT_SECONDS = 900
+LARGE = 2_000_000
+
+
+class Histories:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._kept: TTLCache[str, History] = TTLCache(MOST_BYTES, KEPT_SECONDS, getsizeof=_size)
+
+    async def take(self, head: Head) -> History | None:
+        """None if the conversation has moved on from `head`."""
+        kept = self._kept.pop(head.id, None)
+        if kept and (kept.created_at != head.created_at or kept.fence > head.fence):
+            kept = None
+        if kept and kept.fence == head.fence:
+            return kept
+        messages, size = (kept.messages, kept.size) if kept else ([], 0)
+        if (loaded := await self._ledger.load(head, len(messages))) is None:
+            return None
+        spec, stored, bodies = loaded
+        added = sum(map(len, bodies))
+        messages += await offloaded(lambda: list(map(Message, bodies)), added, above=LARGE)
+        checkpoint = json.decode(stored, type=Checkpoint) if stored else None
+        return History(head.created_at, head.fence, spec, checkpoint, messages, size + added)
+
+    def put(self, conversation: str, history: History) -> None:
+        """It must hold nothing that is not stored."""
+        # One that is larger than the whole cache is read again by its next send.
+        with suppress(ValueError):
+            self._kept[conversation] = history
+
+    def forget(self, conversation: str) -> None:
+        self._kept.pop(conversation, None)
+
+
+def _size(history: History) -> int:
+    return history.size + len(history.spec) + BYTES_PER_ENTRY

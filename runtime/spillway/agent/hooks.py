@@ -1,0 +1,69 @@
+"""Stop hooks: an application's say in whether a send is done."""
+
+import inspect
+import logging
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import Any, Literal
+
+from msgspec import json
+
+from spillway.agent.bounded import bounded
+from spillway.agent.tools.threads import in_own_thread
+from spillway.context.message import Message, text_of
+from spillway.send.send import Send
+from spillway_telemetry.records import HookRan
+
+log = logging.getLogger("spillway")
+
+
+class Turn:
+    """What a stop hook sees."""
+
+    def __init__(self, send: Send, history: Sequence[Message], content: list[dict[str, Any]]) -> None:
+        self.conversation, self.send = send.info.conversation, send.info.id
+        self.content = content
+        """The blocks of the send's last assistant message."""
+        self.text = "".join(text_of(block) for block in content if block.get("type") == "text")
+        self.steps = send.state.steps
+        self.blocked = send.state.budgets.used.get("hook", 0)
+        """How often hooks have already kept this send going."""
+        self._history, self._length = history, len(history)
+
+    @property
+    def messages(self) -> list[dict[str, Any]]:
+        """A copy of the whole history."""
+        return [json.decode(message.raw) for message in self._history[: self._length]]
+
+
+StopHook = Callable[[Turn], Awaitable[str | None] | str | None]
+"""Text blocks the stop, and goes to the model."""
+
+
+async def objection(hooks: Sequence[StopHook], turn: Turn, send: Send, seconds: float) -> str | None:
+    """The text of the first hook that blocks. One that raises or hangs does not block."""
+    for hook in hooks:
+        name, started = getattr(hook, "__name__", type(hook).__name__), time.time_ns()
+        ran = await bounded(partial(_call, hook, turn), seconds)
+        outcome: Literal["passed", "blocked", "error", "timeout"]
+        if ran.value is not None:
+            outcome = "blocked" if ran.value.strip() else "passed"
+        elif ran.error:
+            outcome = "error"
+            # The exception's message could quote the conversation.
+            log.warning("The stop hook %s raised %s", name, type(ran.error).__name__)
+        else:
+            outcome = "timeout"
+        send.emit(HookRan(hook=name, outcome=outcome), since=started)
+        if outcome == "blocked":
+            return ran.value
+    return None
+
+
+async def _call(hook: StopHook, turn: Turn) -> str:
+    said: Any = hook(turn) if inspect.iscoroutinefunction(hook) else await in_own_thread(partial(hook, turn))
+    said = await said if inspect.isawaitable(said) else said
+    if not isinstance(said, str | None):
+        raise TypeError("A stop hook returns text or None")
+    return (said or "").encode(errors="replace").decode()

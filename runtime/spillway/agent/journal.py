@@ -1,0 +1,138 @@
+"""A send's writes to the ledger. Changes gather in memory, and are stored before anything depends on them."""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+from msgspec import json
+from msgspec.structs import replace
+
+from spillway.agent import events
+from spillway.agent.feed import Feed
+from spillway.agent.state import History, Learnt, Progress
+from spillway.context.checkpoint import Checkpoint
+from spillway.context.message import Block, Message
+from spillway.recovery.state import SendState
+from spillway.send.ports import Memory
+from spillway.store import Store, StoreError
+from spillway.store.ledger import Entry, Head, Lease, Receipt
+from spillway_telemetry.records import ServiceListener, StoreFailed
+
+FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 0.05, 1.0
+
+
+class CancelRequested(BaseException):
+    """Found in the ledger. Like a task's cancellation, it must pass through handlers of ordinary errors."""
+
+
+class Journal(Memory):
+    def __init__(
+        self,
+        store: Store,
+        head: Head,
+        lease: Lease,
+        history: History,
+        progress: Progress,
+        feed: Feed,
+        *,
+        lease_seconds: float,
+        listener: ServiceListener,
+    ) -> None:
+        self.learnt = json.decode(head.learnt, type=Learnt)
+        super().__init__(history.checkpoint, self.learnt.gauge)
+        self.lease, self.history, self.progress, self.feed = lease, history, progress, feed
+        self.messages = history.messages
+        self.cancelled = bool(head.cancelled) and head.send == lease.send
+        self.renewed_at = 0.0
+        """By the monotonic clock, a moment at which the lease certainly stood."""
+        self._sends, self._seconds, self._listener = store.ledger.sends, lease_seconds, listener
+        self._version, self._stored_length = 0, len(self.messages)
+        self._stored_checkpoint = history.checkpoint
+        self._announced: SendState | None = None
+        self._writing = asyncio.Lock()
+        self._status, self._result = "running", b""
+
+    def append(self, role: str, blocks: list[Block], *, announce: bool = True) -> None:
+        if announce:
+            self.feed.publish(events.Message(len(self.messages), role, blocks), once_stored=True)
+        # From bytes, so that the history shares no object with tools, hooks or callers.
+        self.messages.append(Message(json.encode({"role": role, "content": blocks})))
+        self.history.size += len(self.messages[-1].raw)
+
+    async def acquire(self, seen: Head, receipt: Receipt | None) -> bool:
+        """The first write. It announces the first upstream call too, which saves that call a write."""
+        state, began = self.progress.state, time.monotonic()
+        self._announced = replace(state, attempts=state.attempts + 1, in_flight=True)
+        entry = self._entry(replace(self.progress, state=self._announced))
+        if acquired := await self._sends.acquire(seen, self.lease, entry, receipt):
+            self._settle(entry, began, self.checkpoint)
+        return acquired
+
+    async def commit(self, checkpoint: Checkpoint) -> None:
+        self.checkpoint = checkpoint
+        await self.save()
+
+    async def journal(self, state: SendState) -> None:
+        if state != self._announced:
+            await self.save()
+        await self.confirm()
+
+    async def confirm(self) -> None:
+        """Call before any effect outside the ledger: this process may have been paused, and replaced."""
+        while time.monotonic() - self.renewed_at > self._seconds * 0.75:
+            await self.save()
+        if self.cancelled:
+            raise CancelRequested
+
+    async def save(self, keep_trying: Callable[[], bool] = lambda: True) -> None:
+        """Waits out a store that is away. Raises `LeaseLost`."""
+        pause = FIRST_RETRY_SECONDS
+        while True:
+            try:
+                return await self._write()
+            except StoreError as error:
+                self._listener(StoreFailed("write", type(error).__name__))
+                if not keep_trying():
+                    raise
+            await asyncio.sleep(pause)
+            pause = min(pause * 2, LONGEST_RETRY_SECONDS)
+
+    def conclude(self, result: events.Result) -> None:
+        """The next write ends the send, or pauses it."""
+        self._status, self._result = result.status, json.encode(result)
+        self.feed.publish(events.Ended(result), once_stored=True)
+
+    def release(self) -> None:
+        """The next write leaves the send for another holder."""
+        self._seconds = 0
+
+    async def _write(self) -> None:
+        async with self._writing:
+            self._announced, began, checkpoint = None, time.monotonic(), self.checkpoint
+            entry = self._entry(self.progress)
+            self.cancelled |= await self._sends.write(self.lease, entry)
+            self._settle(entry, began, checkpoint)
+
+    def _entry(self, progress: Progress) -> Entry:
+        self._version += 1
+        self.learnt.gauge = self.gauge
+        return Entry(
+            version=self._version,
+            status=self._status,
+            lease_seconds=self._seconds,
+            progress=json.encode(progress),
+            learnt=json.encode(self.learnt),
+            position=self._stored_length,
+            messages=[message.raw for message in self.messages[self._stored_length :]],
+            checkpoint=None if self.checkpoint is self._stored_checkpoint else json.encode(self.checkpoint),
+            events=self.feed.to_store(),
+            result=self._result or None,
+        )
+
+    def _settle(self, entry: Entry, began: float, checkpoint: Checkpoint | None) -> None:
+        self.renewed_at = began
+        self._stored_length = entry.position + len(entry.messages)
+        self.history.checkpoint = self._stored_checkpoint = checkpoint
+        self.history.fence = self.lease.fence
+        if entry.events:
+            self.feed.stored(*entry.events[:2])

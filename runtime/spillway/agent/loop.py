@@ -1,0 +1,161 @@
+"""The agent loop. Its position is `Progress.phase`, which is stored, so any process can carry it on."""
+
+import asyncio
+import secrets
+
+from msgspec import json
+from msgspec.structs import replace
+
+from spillway.agent import replies, tool_round
+from spillway.agent.blueprint import Blueprint
+from spillway.agent.events import Error
+from spillway.agent.hooks import Turn, objection
+from spillway.agent.journal import Journal
+from spillway.agent.narrator import Narrator
+from spillway.agent.toolbox import Toolbox
+from spillway.agent.tools.recall import recall_tool
+from spillway.context.gauge import Gauge
+from spillway.context.message import Block, is_call, text_block
+from spillway.context.plan import Plan, Prompt
+from spillway.send.driver import Driver, Step
+from spillway.send.output import salvage
+from spillway.send.request import Request
+from spillway.send.send import Send
+from spillway_telemetry.records import BudgetExhausted, Reduced, Status
+
+CARRIES_ON = ("pause_turn", "compaction")
+UNUSABLE = ("refusal", "schema_enforcement_failed")
+LONGEST_PAGE, UNKNOWN_WINDOW = 40_000, 32_000
+# Fewer than any text takes, so that a page of `recall` is never clipped on arrival.
+PAGE_BYTES_PER_TOKEN = 1.5
+
+
+class Loop:
+    def __init__(self, blueprint: Blueprint, journal: Journal, send: Send, narrator: Narrator) -> None:
+        self.driver = Driver(send, narrator)
+        self._blueprint, self._options = blueprint, blueprint.options
+        self._journal, self._progress = journal, journal.progress
+        self._send, self._narrator = send, narrator
+        self._toolbox: Toolbox
+
+    async def run(self) -> Status:
+        progress, send = self._progress, self._send
+        await self._prepare()
+        while True:
+            if progress.phase == "reply":
+                if send.state.steps >= self._options.max_steps:
+                    return "step_limit"
+                self._keep(await self._step())
+                if progress.error:
+                    return "failed"
+
+            elif progress.phase == "tools":
+                await tool_round.run(self._journal, send, self._toolbox.own, self._options.tool_timeout)
+                if progress.pending:
+                    return "awaiting_tools"
+                tool_round.close(self._journal)
+                send.tool_round_completed()
+
+            elif (text := await self._ask_hooks()) is None:
+                return "completed"
+
+            elif send.has("hook"):
+                send.spend("hook")
+                self._journal.append("user", [text_block(text)])
+                progress.phase = "reply"
+
+            else:
+                send.emit(BudgetExhausted(budget="hook"))
+                return "hook_limit"
+
+    async def _prepare(self) -> None:
+        blueprint, journal = self._blueprint, self._journal
+        if journal.learnt.model != blueprint.model:
+            journal.learnt.model, journal.gauge = blueprint.model, Gauge()
+        listed = await asyncio.gather(*(server.tools() for server in blueprint.mcp)) if blueprint.mcp else ()
+        tools = [*blueprint.tools, *(tool for tools in listed for tool in tools)]
+        recall = recall_tool(lambda: journal.messages, self._page_size)
+        self._toolbox = Toolbox(self._options, tools, recall, journal.learnt)
+
+    async def _step(self) -> Step:
+        if self._journal.learnt.preamble != self._toolbox.preamble:
+            await self._unbind_thinking()
+        request = Request(
+            model=self._blueprint.model,
+            max_tokens=self._options.max_tokens,
+            fields=self._toolbox.fields,
+            history=self._journal.messages,
+            owned=True,
+            output_limit=self._send.settings.max_output_tokens,
+        )
+        return await self.driver.step(request)
+
+    def _keep(self, step: Step) -> None:
+        """Append what can be used of a reply, and choose the next phase."""
+        progress, reason, content = self._progress, step.attempt.reply.stop_reason, step.content()
+        if step.error:
+            progress.error = Error(step.error.kind, step.error.message)
+        elif reason in UNUSABLE:
+            details = step.attempt.reply.message.get("stop_details")
+            explained = details.get("explanation") if isinstance(details, dict) else None
+            progress.error = Error("fatal", f"The reply stopped with {reason}. {explained or ''}".strip())
+            content = salvage(content) if reason == "refusal" else []
+        blocks, progress.answers = replies.tidy(content)
+        self._narrator.end_step(kept=bool(blocks))
+        if blocks:
+            progress.reply = len(self._journal.messages)
+            self._journal.append("assistant", blocks)
+        calls = [block for block in blocks if is_call(block) and block["id"] not in progress.answers]
+        progress.pending = [call["id"] for call in calls if call["name"] in self._toolbox.callers]
+        progress.takeovers = 0
+        if calls or progress.answers:
+            progress.phase = "tools"
+        elif not progress.error and reason not in CARRIES_ON:
+            progress.phase = "hooks"
+
+    async def _ask_hooks(self) -> str | None:
+        if not (hooks := self._blueprint.stop_hooks):
+            return None
+        await self._journal.save()
+        await self._journal.confirm()
+        turn = Turn(self._send, self._journal.messages, last_reply(self._journal))
+        return await objection(hooks, turn, self._send, self._options.hook_timeout)
+
+    async def _unbind_thinking(self) -> None:
+        """Thinking is bound to the system prompt and the tools, so after a change it would be rejected."""
+        journal, fields = self._journal, self._toolbox.fields
+        if any(b'thinking"' in message.raw for message in journal.messages):
+            tokens = journal.gauge.estimate(fields.weight + sum(m.weight for m in journal.messages))
+            prompt = Prompt(
+                history=journal.messages,
+                checkpoint=journal.checkpoint,
+                overhead=fields.weight,
+                tokens=tokens,
+                recallable=True,
+            )
+            plan = Plan(prompt, self._send.settings, None)
+            await asyncio.to_thread(plan.strip_thinking)
+            if checkpoint := await asyncio.to_thread(plan.checkpoint):
+                new, parent = secrets.token_hex(8), journal.checkpoint.id if journal.checkpoint else None
+                await journal.commit(replace(checkpoint, id=new))
+                self._send.emit(
+                    Reduced(
+                        stage="thinking",
+                        reason="proactive",
+                        tokens_before=tokens,
+                        tokens_after=plan.tokens,
+                        checkpoint=new,
+                        parent=parent,
+                    )
+                )
+        journal.gauge = replace(journal.gauge, edited=True)
+        journal.learnt.preamble = self._toolbox.preamble
+
+    def _page_size(self) -> int:
+        window = self.driver.view.window or UNKNOWN_WINDOW
+        return min(int(window * self._send.settings.max_result * PAGE_BYTES_PER_TOKEN), LONGEST_PAGE)
+
+
+def last_reply(journal: Journal) -> list[Block]:
+    position = journal.progress.reply
+    return [] if position is None else list(json.decode(journal.messages[position].raw)["content"])

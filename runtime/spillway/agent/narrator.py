@@ -1,0 +1,84 @@
+"""Turns the driver's stream and the send's records into events."""
+
+from collections.abc import Awaitable, Callable
+from itertools import groupby
+
+from msgspec import to_builtins
+
+from spillway.agent import events
+from spillway.agent.feed import Feed
+from spillway.send.ports import Outlet
+from spillway.upstream import sse
+from spillway_telemetry import records
+
+ACTIONS: dict[type[records.Record], str] = {
+    records.Withheld: "withhold",
+    records.Reduced: "reduce",
+    records.Drained: "collapse_drain",
+    records.Compacted: "compact",
+    records.OutputRecovered: "output_recovery",
+    records.BackedOff: "backoff",
+    records.RecoveryEnded: "ended",
+}
+NOT_DETAILS = ("type", "start", "end", "removed")
+
+
+class Narrator(Outlet):
+    def __init__(self, feed: Feed, backlog: int, save: Callable[[], Awaitable[None]]) -> None:
+        self._feed, self._backlog, self._save = feed, backlog, save
+        self._kept: list[events.Delta] = []
+        self._current: list[events.Delta] = []
+        self._continued = False
+
+    async def forward(self, arrived: list[sse.Event], /) -> None:
+        if self._feed.quiet:
+            return
+        for event in arrived:
+            if len(event.deltas) == 1:
+                self._show(event.deltas[0].index, [event.deltas[0].delta])
+            else:
+                for index, run in groupby(event.deltas, lambda delta: delta.index):
+                    self._show(index, [delta.delta for delta in run])
+        if self._feed.unstored >= self._backlog:
+            await self._save()
+
+    def discard(self) -> None:
+        if self._current:
+            self._current = []
+            self._feed.publish(events.Discard())
+            for delta in self._kept:
+                self._feed.publish(delta)
+
+    def carry_on(self) -> None:
+        # A truncated reply keeps nothing from its first tool call on.
+        cut = next((n for n, delta in enumerate(self._current) if delta.kind == "tool_input"), None)
+        self._kept += self._current[:cut]
+        if cut is not None:
+            self.discard()
+        self._current, self._continued = [], True
+
+    def end_step(self, *, kept: bool) -> None:
+        if not kept and (self._kept or self._current):
+            self._feed.publish(events.Discard())
+        self._kept, self._current, self._continued = [], [], False
+
+    def tell(self, record: records.Record) -> None:
+        if isinstance(record, records.ToolRan):
+            self._feed.publish(events.ToolEnded(record.call_id, record.tool, record.outcome))
+        elif isinstance(record, records.HookRan):
+            self._feed.publish(events.HookEnded(record.hook, record.outcome))
+        elif action := ACTIONS.get(type(record)):
+            details = {name: value for name, value in to_builtins(record).items() if name not in NOT_DETAILS}
+            self._feed.publish(events.Recovering(action, details))
+
+    def _show(self, index: int, pieces: list[sse.Piece]) -> None:
+        if text := "".join([piece.text or "" for piece in pieces]):
+            delta = events.Delta(index, "text", text)
+        elif text := "".join([piece.partial_json or "" for piece in pieces]):
+            delta = events.Delta(index, "tool_input", text)
+        elif not self._continued and (text := "".join([piece.thinking or "" for piece in pieces])):
+            delta = events.Delta(index, "thinking", text)
+        else:
+            return
+        self._current.append(delta)
+        self._feed.publish(delta)

@@ -1,0 +1,38 @@
+"""The settings of an agent that are plain data. Both `Agent` and `[agents.NAME]` take them."""
+
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct, field
+
+from spillway.settings import Positive, Recovery
+
+Seconds = Annotated[float, Meta(gt=0, le=1e9)]
+Model = Annotated[str, Meta(min_length=1, max_length=256)]
+OWN_FIELDS = ("model", "messages", "system", "tools", "max_tokens", "thinking", "stream", "cache_control")
+# With these the provider holds the history, or resumes a reply, in the loop's place.
+FOREIGN_FIELDS = ("thread", "compaction", "resumption")
+
+
+class Options(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    model: Model | None = None
+    """An agent without one is only a label for the gateway."""
+    system: str | list[dict[str, Any]] | None = None
+    max_tokens: Positive = 16_000
+    """The first cap on a reply. The output cascade may raise it."""
+    max_steps: Positive = 200
+    max_blocking_hooks: Annotated[int, Meta(ge=0)] = 8
+    """How often stop hooks may keep one send going."""
+    tool_timeout: Seconds = 600
+    hook_timeout: Seconds = 600
+    thinking: dict[str, Any] | None = None
+    tool_definitions: list[dict[str, Any]] = field(default_factory=list)
+    """Tools in the API's form, which the caller or the provider runs."""
+    request: dict[str, Any] = field(default_factory=dict)
+    """Further fields of every request, such as `output_config`."""
+    betas: list[str] = field(default_factory=list)
+    recovery: Recovery = Recovery()
+
+    def __post_init__(self) -> None:
+        for name in (*OWN_FIELDS, *FOREIGN_FIELDS):
+            if name in self.request:
+                raise ValueError(f"request.{name} cannot be set, since the loop has to control it")

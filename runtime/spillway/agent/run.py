@@ -1,0 +1,193 @@
+"""One holder's turn at a send: it runs the loop, and leaves the ledger in order however that ends."""
+
+import asyncio
+import logging
+from typing import Literal
+
+from spillway.agent import events, replies, tool_round
+from spillway.agent.blueprint import Blueprint
+from spillway.agent.bounded import describe
+from spillway.agent.journal import CancelRequested, Journal
+from spillway.agent.loop import Loop, last_reply
+from spillway.agent.narrator import Narrator
+from spillway.agent.state import Progress
+from spillway.context.message import Block
+from spillway.send.send import Send
+from spillway.store import StoreError
+from spillway.store.ledger import Address, LeaseLost
+from spillway_telemetry.records import Ending, HookSkipped, Record, SendInfo, Status
+
+Origin = Literal["new", "resumed", "taken_over"]
+Stop = Literal["cancelled", "handed_over", "lost"]
+
+MOST_TAKEOVERS = 20
+NOT_RUN = "The send ended before this call was answered."
+
+log = logging.getLogger("spillway")
+
+
+class Run:
+    def __init__(
+        self, address: Address, blueprint: Blueprint, journal: Journal, origin: Origin, backlog: int
+    ) -> None:
+        self.address, self.journal, self.feed = address, journal, journal.feed
+        self.result: events.Result | None = None
+        """Set once it is stored. A send that went to another holder has none here."""
+        self._blueprint, self._origin = blueprint, origin
+        self._narrator = Narrator(self.feed, backlog, journal.save)
+        self._stop: Stop | None = None
+        self._working = self._leaving = False
+        self._flushing: asyncio.Task[None] | None = None
+        self.task = asyncio.create_task(self._hold())
+
+    def stop(self, reason: Stop) -> None:
+        self._leaving |= reason != "cancelled"
+        self._stop = self._stop or reason
+        if self._working:
+            self._working = False
+            self.task.cancel()
+
+    def flush(self) -> None:
+        """Store the newest events now, for a reader elsewhere."""
+        if self._working and self.feed.unstored and not self._flushing:
+            self._flushing = asyncio.create_task(self._flush())
+
+    async def _hold(self) -> None:
+        send = self._open_send()
+        loop = Loop(self._blueprint, self.journal, send, self._narrator)
+        ending: Ending = "handed_over"
+        composition = None
+        try:
+            status = await self._work(loop, send)
+            if status == "handed_over":
+                self.journal.release()
+                await self.journal.save(lambda: False)
+            else:
+                composition = await loop.driver.view.composition()
+                await self._conclude(status, send)
+                ending = status
+        except (LeaseLost, StoreError):
+            # Whoever holds the send next carries on from what was stored.
+            pass
+        finally:
+            if self._flushing:
+                self._flushing.cancel()
+            error = self.journal.progress.error
+            send.end(ending, error.kind if error and ending == "failed" else None, composition)
+            self.feed.close()
+
+    def _open_send(self) -> Send:
+        blueprint, journal, progress = self._blueprint, self.journal, self.journal.progress
+        info = SendInfo(
+            id=journal.lease.send,
+            door=self.address.door,
+            agent=blueprint.name,
+            model=blueprint.model,
+            conversation=self.address.id,
+            owner=self.address.owner,
+            traceparent=progress.traceparent,
+            tracestate=progress.tracestate,
+        )
+        send = Send(
+            info,
+            blueprint.options.recovery,
+            transport=blueprint.transport,
+            memory=journal,
+            listener=self._listen,
+            extensions=blueprint.extensions,
+            state=None if self._origin == "new" else progress.state,
+            blocking_hooks=blueprint.options.max_blocking_hooks,
+        )
+        progress.state = send.state
+        self.feed.publish(events.Started(info.id, self._origin != "new"))
+        return send
+
+    async def _work(self, loop: Loop, send: Send) -> Ending:
+        """The only part that `stop` interrupts."""
+        try:
+            if self._origin == "taken_over":
+                self._pick_up(send)
+            if self._stop or self.journal.cancelled:
+                raise CancelRequested
+            self._working = True
+            if self._origin == "taken_over":
+                await self.journal.save()
+            return "failed" if self.journal.progress.error else await loop.run()
+        except (asyncio.CancelledError, CancelRequested):
+            # Without a reason, it is the event loop that is closing, and it will not wait for a store.
+            self._leaving |= self._stop is None and not self.journal.cancelled
+            while self.task.uncancel():
+                pass
+            if self._stop == "lost":
+                raise LeaseLost from None
+            return "handed_over" if self._stop == "handed_over" else "cancelled"
+        except LeaseLost:
+            raise
+        except Exception as error:
+            log.error("The send %s broke off with %s", send.info.id, type(error).__name__)
+            self.journal.progress.error = events.Error("fatal", describe(error))
+            return "failed"
+        finally:
+            self._working = False
+
+    def _pick_up(self, send: Send) -> None:
+        progress = self.journal.progress
+        self.feed.publish(events.Discard())
+        if progress.phase == "tools":
+            tool_round.abandon(self.journal, send, "interrupted")
+            # Closed here, the round refills no budget.
+            if not progress.pending:
+                tool_round.close(self.journal)
+        progress.takeovers += 1
+        if progress.takeovers > MOST_TAKEOVERS:
+            message = f"The send lost its holder {MOST_TAKEOVERS} times without making a step."
+            progress.error = events.Error("fatal", message)
+
+    async def _conclude(self, status: Status, send: Send) -> None:
+        journal, progress = self.journal, self.journal.progress
+        self._narrator.end_step(kept=False)
+        if status != "awaiting_tools":
+            self._answer_open_calls(send)
+        if self._blueprint.stop_hooks and status in ("failed", "cancelled"):
+            send.emit(HookSkipped(reason="cancelled" if status == "cancelled" else "api_error"))
+        result = result_of(send.info.id, status, progress, last_reply(journal))
+        journal.conclude(result)
+        await journal.save(lambda: not self._leaving)
+        self.result = result
+
+    def _answer_open_calls(self, send: Send) -> None:
+        journal, progress = self.journal, self.journal.progress
+        if progress.phase == "tools":
+            tool_round.abandon(journal, send, "cancelled")
+            progress.answers |= {call: replies.failure(call, NOT_RUN) for call in progress.pending}
+            tool_round.close(journal)
+        if calls := replies.unanswered_server_calls(journal.messages[progress.start :]):
+            journal.append("assistant", [replies.unavailable(call) for call in calls])
+
+    async def _flush(self) -> None:
+        try:
+            await self.journal.save()
+        except LeaseLost:
+            self.stop("lost")
+        finally:
+            self._flushing = None
+
+    def _listen(self, info: SendInfo, record: Record) -> None:
+        self._blueprint.listener(info, record)
+        self._narrator.tell(record)
+
+
+def result_of(
+    send: str, status: Status | Literal["running"], progress: Progress, content: list[Block]
+) -> events.Result:
+    state = progress.state
+    return events.Result(
+        id=send,
+        status=status,
+        content=content,
+        steps=state.steps,
+        attempts=state.attempts,
+        usage=events.Usage(**state.usage.as_api(), complete=state.usage.complete),
+        error=progress.error,
+        pending=progress.pending if status == "awaiting_tools" else [],
+    )

@@ -1,0 +1,228 @@
+"""Starts, resumes and takes over sends. The library and the service each have one `Runner`."""
+
+import asyncio
+import hashlib
+import sys
+from collections.abc import Callable, Coroutine
+from typing import Any, TypeVar
+
+from msgspec import Struct, json
+
+from spillway.agent import content, tool_round
+from spillway.agent.blueprint import Blueprint
+from spillway.agent.errors import Closing, Conflict, InvalidInput, NotFound, Overloaded
+from spillway.agent.feed import Feed, first_id
+from spillway.agent.histories import Histories
+from spillway.agent.holder import Holder
+from spillway.agent.journal import Journal
+from spillway.agent.replies import unanswered_server_calls
+from spillway.agent.run import Origin, Run
+from spillway.agent.state import History, Progress
+from spillway.context.message import Block, is_result
+from spillway.send.send import new_send_id
+from spillway.store import Store
+from spillway.store.ledger import Address, Head, Lease, Receipt
+from spillway_telemetry.records import ServiceListener
+
+T = TypeVar("T")
+Resolver = Callable[[str, bytes], Blueprint]
+"""From a conversation's agent and spec, to what runs it. Raises `Conflict` if nothing here can."""
+
+OPEN = ("running", "awaiting_tools")
+REUSED_KEY = "Idempotency-Key: it was used for a different request"
+
+
+def new_conversation_id() -> str:
+    return new_send_id().replace("send_", "conv_")
+
+
+def hashed_key(key: str | None) -> bytes | None:
+    return hashlib.sha256(key.encode(errors="backslashreplace")).digest() if key else None
+
+
+class Ask(Struct, frozen=True, kw_only=True):
+    """A new send or, with `send`, the results that it is waiting for."""
+
+    address: Address
+    blocks: list[Block]
+    send: str | None = None
+    key: str | None = None
+    """Asking again with the same key changes nothing, and leads to the same send."""
+    quiet: bool = False
+    traceparent: str | None = None
+    tracestate: str | None = None
+
+
+class Ticket(Struct, frozen=True):
+    """What a caller needs to wait for a send, or to follow it."""
+
+    address: Address
+    send: str
+    after: int = 0
+    """The id before the first event of interest."""
+    run: Run | None = None
+
+
+class Runner:
+    def __init__(
+        self,
+        store: Store,
+        resolve: Resolver,
+        *,
+        lease_seconds: float,
+        listener: ServiceListener,
+        most_sends: int = sys.maxsize,
+        backlog: int = 10_000,
+    ) -> None:
+        self.store, self.ledger = store, store.ledger
+        self.holder = Holder(store, lease_seconds, listener)
+        self.histories = Histories(store.ledger)
+        self.closing = False
+        self._resolve, self._seconds, self._listener = resolve, lease_seconds, listener
+        self._most_sends, self._backlog = most_sends, backlog
+        self._starting: set[asyncio.Task[Any]] = set()
+
+    @property
+    def room(self) -> int:
+        return 0 if self.closing else self._most_sends - len(self.holder.runs) - len(self._starting)
+
+    async def head(self, address: Address) -> Head:
+        if head := await self.ledger.head(address):
+            return head
+        raise NotFound("There is no such conversation.")
+
+    async def ticket(self, address: Address, send: str, after: int = 0) -> Ticket:
+        run = self.holder.runs.get(send)
+        if run and run.address == address:
+            return Ticket(address, send, after, run)
+        await self._require_send(await self.head(address), send)
+        return Ticket(address, send, after)
+
+    def start(self, ask: Ask) -> asyncio.Task[Ticket]:
+        """Shield the task: once a send is in the ledger, it has to be held."""
+        if self.closing:
+            raise Closing("This process is stopping.")
+        return self._spawn(self._start(ask, has_room=self.room > 0))
+
+    async def take_over(self, seen: Head, *, quiet: bool) -> None:
+        """Carry on a send whose holder has gone silent, unless another process is quicker."""
+        if self.room > 0 and seen.send not in self.holder.runs:
+            await asyncio.shield(self._spawn(self._take_over(seen, quiet)))
+
+    async def end_wait(self, head: Head) -> None:
+        """Cancel a send that is waiting for its caller, and so has no holder."""
+        await asyncio.shield(self._spawn(self._end_wait(head)))
+
+    async def close(self, seconds: float) -> None:
+        self.closing = True
+        if self._starting:
+            await asyncio.wait(self._starting)
+        await self.holder.close(seconds)
+
+    def _spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        task = asyncio.create_task(work)
+        self._starting.add(task)
+        task.add_done_callback(self._starting.discard)
+        # Its caller may have left by the time it fails.
+        task.add_done_callback(lambda done: done.cancelled() or done.exception())
+        return task
+
+    async def _start(self, ask: Ask, *, has_room: bool) -> Ticket:
+        key = hashed_key(ask.key)
+        digest = hashlib.sha256(json.encode((ask.send, ask.blocks), order="sorted")).digest() if key else b""
+        while True:
+            head = await self.head(ask.address)
+            if key and (earlier := await self.ledger.sends.receipt(head.id, key)):
+                if earlier.digest != digest:
+                    raise InvalidInput(REUSED_KEY)
+                return Ticket(ask.address, earlier.send, first_id(earlier.fence) - 1)
+            progress, results, words = await self._admit(ask, head)
+            if not has_room:
+                raise Overloaded(f"{self._most_sends} sends are running here, which is the limit.")
+            if (history := await self.histories.take(head)) is None:
+                continue
+            blueprint = self._resolve(head.agent, history.spec)
+            lease = Lease(head.id, ask.send or new_send_id(), head.fence + 1)
+            journal = self._journal(head, lease, history, progress, ask.quiet)
+            _append(journal, results, words)
+            if await journal.acquire(head, Receipt(key, digest, lease.send, lease.fence) if key else None):
+                run = self._launch(head, blueprint, journal, "resumed" if ask.send else "new")
+                return Ticket(ask.address, lease.send, first_id(lease.fence) - 1, run)
+
+    async def _admit(self, ask: Ask, head: Head) -> tuple[Progress, list[Block], list[Block]]:
+        if ask.send is not None:
+            await self._require_send(head, ask.send)
+            if (head.send, head.status) != (ask.send, "awaiting_tools"):
+                raise Conflict(f"The send {ask.send} is not waiting for tool results.")
+            progress = json.decode(head.progress, type=Progress)
+            return progress, *content.split_answers(ask.blocks, progress.pending, list(progress.answers))
+        if head.status in OPEN:
+            remedy = "Wait for it" if head.status == "running" else "Give it its tool results"
+            raise Conflict(f"The conversation already has a send, {head.send}. {remedy}, or cancel it.")
+        if any(map(is_result, ask.blocks)):
+            raise InvalidInput("content: no call is waiting for a tool_result")
+        return (
+            Progress(start=head.length, traceparent=ask.traceparent, tracestate=ask.tracestate),
+            [],
+            ask.blocks,
+        )
+
+    async def _require_send(self, head: Head, send: str) -> None:
+        if head.send != send and await self.ledger.sends.result(head.id, send) is None:
+            raise NotFound("The conversation has no such send.")
+
+    async def _take_over(self, seen: Head, quiet: bool) -> None:
+        if seen.agent:
+            self._resolve(seen.agent, b"")
+        head = await self.ledger.sends.take_over(seen, self._seconds)
+        if head and (history := await self.histories.take(head)):
+            lease, progress = Lease(head.id, head.send, head.fence), json.decode(head.progress, type=Progress)
+            journal = self._journal(head, lease, history, progress, quiet)
+            self._launch(head, self._resolve(head.agent, history.spec), journal, "taken_over")
+
+    async def _end_wait(self, head: Head) -> None:
+        if history := await self.histories.take(head):
+            blueprint = self._resolve(head.agent, history.spec)
+            lease, progress = (
+                Lease(head.id, head.send, head.fence + 1),
+                json.decode(head.progress, type=Progress),
+            )
+            journal = self._journal(head, lease, history, progress, quiet=head.door == "library")
+            journal.cancelled = True
+            if await journal.acquire(head, None):
+                self._launch(head, blueprint, journal, "resumed")
+
+    def _journal(
+        self, head: Head, lease: Lease, history: History, progress: Progress, quiet: bool
+    ) -> Journal:
+        feed = Feed(lease.fence, quiet=quiet)
+        return Journal(
+            self.store,
+            head,
+            lease,
+            history,
+            progress,
+            feed,
+            lease_seconds=self._seconds,
+            listener=self._listener,
+        )
+
+    def _launch(self, head: Head, blueprint: Blueprint, journal: Journal, origin: Origin) -> Run:
+        run = Run(head.address, blueprint, journal, origin, self._backlog)
+        self.holder.hold(run, self._keep_history)
+        return run
+
+    def _keep_history(self, run: Run) -> None:
+        if run.result:
+            self.histories.put(run.address.id, run.journal.history)
+
+
+def _append(journal: Journal, results: list[Block], words: list[Block]) -> None:
+    progress = journal.progress
+    if not results:
+        journal.append("user", words, announce=False)
+        return
+    if words and unanswered_server_calls(journal.messages[progress.start :]):
+        raise InvalidInput("content: while a server tool's call is open, only tool results can be given")
+    tool_round.close(journal, results, words)
+    progress.state.budgets = progress.state.budgets.after_tool_round()

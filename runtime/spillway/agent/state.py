@@ -1,0 +1,57 @@
+"""What the loop stores beside the history. It is JSON: a field may be added with a default, never renamed."""
+
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+from spillway.agent.events import Error
+from spillway.context.checkpoint import Checkpoint
+from spillway.context.gauge import Gauge
+from spillway.context.message import Message
+from spillway.recovery.state import SendState
+
+
+class Progress(Struct, omit_defaults=True):
+    """Where a send has got to."""
+
+    state: SendState = field(default_factory=SendState)
+    phase: Literal["reply", "tools", "hooks"] = "reply"
+    start: int = 0
+    """The length of the history before the send."""
+    reply: int | None = None
+    """The position of its last assistant message."""
+    answers: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """The results that the open round has so far, by call."""
+    pending: list[str] = field(default_factory=list)
+    """The open round's calls that are the caller's to run."""
+    stop_reason: str | None = None
+    error: Error | None = None
+    takeovers: int = 0
+    """Since the last step."""
+    traceparent: str | None = None
+    tracestate: str | None = None
+
+
+class Learnt(Struct, omit_defaults=True):
+    """What a conversation keeps from one send to the next."""
+
+    gauge: Gauge = Gauge()
+    model: str = ""
+    """The model that the gauge describes."""
+    loaded: list[str] = field(default_factory=list)
+    """The on-demand tools that have been loaded."""
+    preamble: str = ""
+    """A hash of the system prompt and tools that the history's thinking is bound to."""
+
+
+class History(Struct):
+    """A conversation in memory, kept between sends so that no message is read or parsed twice."""
+
+    created_at: float
+    fence: int
+    """While the conversation's fence is this, nothing here is out of date."""
+    spec: bytes
+    """The options of a conversation that has no named agent."""
+    checkpoint: Checkpoint | None
+    messages: list[Message]
+    size: int

@@ -1,0 +1,86 @@
+"""The tools of one send, and the request fields that offer them.
+
+An on-demand tool joins the request when the model loads it. The API's own deferred loading would keep the
+prefix stable, but it lasts only while the block that refers to the tool is in the prompt, and reductions
+remove old blocks.
+"""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from spillway.agent.options import Options
+from spillway.agent.state import Learnt
+from spillway.agent.tools.passages import RECALL
+from spillway.agent.tools.tool import Tool, ToolOutput
+from spillway.context.message import as_blocks, text_of, unmarked
+from spillway.send.request import CACHE_MARKER, Fields
+
+LOAD = "load_tools"
+BUILT_IN = (RECALL, LOAD)
+LOAD_SCHEMA = {
+    "type": "object",
+    "properties": {"names": {"type": "array", "items": {"type": "string"}}},
+    "required": ["names"],
+}
+LONGEST_BLURB = 100
+
+
+def check_names(tools: Iterable[Tool], definitions: Iterable[dict[str, Any]]) -> None:
+    """Raises `ValueError`."""
+    names = Counter([*(tool.name for tool in tools), *(d["name"] for d in definitions if "name" in d)])
+    for name, count in names.items():
+        if name in BUILT_IN:
+            raise ValueError(f"the tool name {name} is taken by a built-in tool")
+        if count > 1:
+            raise ValueError(f"{count} tools are named {name}")
+
+
+class Toolbox:
+    def __init__(self, options: Options, tools: Sequence[Tool], recall: Tool, learnt: Learnt) -> None:
+        check_names(tools, options.tool_definitions)
+        self._options, self._learnt = options, learnt
+        self._on_demand = {tool.name: tool for tool in tools if tool.on_demand}
+        self._always = [*(tool for tool in tools if not tool.on_demand), recall]
+        if self._on_demand:
+            self._always.append(self._loader())
+        self.own = {tool.name: tool for tool in (*tools, *self._always)}
+        self.callers = {definition.get("name") for definition in options.tool_definitions}
+        self._offer()
+
+    def _offer(self) -> None:
+        options = self._options
+        loaded = [self._on_demand[name] for name in self._learnt.loaded if name in self._on_demand]
+        tools = [unmarked(definition) for definition in options.tool_definitions] + [
+            {"name": tool.name, "description": tool.description, "input_schema": tool.input_schema}
+            for tool in (*self._always, *loaded)
+        ]
+        system = [unmarked(block) for block in as_blocks(options.system) if text_of(block).strip()]
+        # Tools come first in the cache's prefix, so one marker covers both.
+        (system or tools)[-1]["cache_control"] = CACHE_MARKER
+        optional = {"system": system, "thinking": options.thinking}
+        values = {"model": options.model, "stream": True, **options.request, "tools": tools}
+        self.fields = Fields.of(values | {name: value for name, value in optional.items() if value})
+        encoded = [bytes(self.fields.values.get(name, b"")) for name in ("system", "tools")]
+        self.preamble = hashlib.sha256(b"".join(encoded)).hexdigest()[:16]
+
+    def _loader(self) -> Tool:
+        lines = [
+            f"{name}: {tool.description.strip().partition(chr(10))[0][:LONGEST_BLURB]}"
+            for name, tool in self._on_demand.items()
+        ]
+        description = "Load more tools, so that you can call them. Load all that you need at once."
+        return Tool(
+            name=LOAD, description="\n".join([description, *lines]), input_schema=LOAD_SCHEMA, run=self._load
+        )
+
+    async def _load(self, arguments: dict[str, Any]) -> ToolOutput:
+        names = arguments.get("names")
+        if not isinstance(names, list) or not names or not all(isinstance(name, str) for name in names):
+            return ToolOutput("names must be a list of the tools to load.", is_error=True)
+        if unknown := [name for name in names if name not in self.own and name not in self.callers]:
+            return ToolOutput(f"Nothing was loaded: there is no tool named {unknown[0]}.", is_error=True)
+        self._learnt.loaded = list(dict.fromkeys([*self._learnt.loaded, *names]))
+        self._offer()
+        return ToolOutput(f"Loaded: {', '.join(names)}.")

@@ -1,0 +1,91 @@
+"""The agents that the service runs: those of its config, and one for callers' own options."""
+
+import asyncio
+import pkgutil
+import sys
+from functools import partial
+from typing import Any
+
+from msgspec import json
+from msgspec.structs import replace
+
+from spillway.agent.blueprint import UNNAMED, Blueprint, LazyTransport, as_tool
+from spillway.agent.bounded import describe
+from spillway.agent.config import AgentConfig
+from spillway.agent.errors import Conflict
+from spillway.agent.options import Options
+from spillway.agent.providers import make_client
+from spillway.agent.toolbox import check_names
+from spillway.agent.tools.mcp import McpConnection
+from spillway.agent.tools.tool import Tool
+from spillway.config import ConfigError
+from spillway.service.runtime import Runtime
+from spillway_telemetry.fanout import fan_out
+
+
+class Agents:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._transports: list[LazyTransport] = []
+        self._unnamed = self._build(UNNAMED, AgentConfig(recovery=runtime.config.recovery))
+        configured = runtime.config.agents.items()
+        self.named = {name: self._build(name, agent) for name, agent in configured if agent.model}
+        self.names = ["", *self.named]
+        """As the ledger has them, where a conversation with its own options has no agent."""
+
+    def resolve(self, agent: str, spec: bytes) -> Blueprint:
+        if not agent:
+            options = replace(json.decode(spec, type=Options), recovery=self._unnamed.options.recovery)
+            return replace(self._unnamed, options=options)
+        if agent not in self.named:
+            raise Conflict(f"The conversation's agent, {agent}, is no longer in the config.")
+        return self.named[agent]
+
+    async def close(self) -> None:
+        servers = [server for blueprint in self.named.values() for server in blueprint.mcp]
+        await asyncio.gather(*(each.close() for each in (*servers, *self._transports)))  # type: ignore[attr-defined]
+
+    def _build(self, name: str, agent: AgentConfig) -> Blueprint:
+        runtime, config = self._runtime, self._runtime.config
+
+        def load(setting: str, path: str | None) -> Any:
+            return path and _imported(f"agents.{name}.{setting}", path)
+
+        try:
+            tools = [as_tool(load("tools", path)) for path in agent.tools]
+            check_names(tools, agent.tool_definitions)
+        except (TypeError, ValueError) as error:
+            raise ConfigError(f"Bad setting agents.{name}.tools: {error}") from error
+        connect = partial(
+            make_client, agent.provider, config.upstream, idle_seconds=config.upstream_idle_seconds
+        )
+        self._transports.append(LazyTransport(connect, agent.betas))
+        listeners = [load("listeners", path) for path in agent.listeners]
+        return Blueprint(
+            name=name,
+            options=agent,
+            transport=self._transports[-1],
+            listener=fan_out(runtime.listener, *listeners) if listeners else runtime.listener,
+            extensions=replace(
+                runtime.extensions,
+                classifier=load("classifier", agent.classifier),
+                summariser=load("summariser", agent.summariser),
+                token_counter=load("token_counter", agent.token_counter),
+            ),
+            tools=tools,
+            mcp=[McpConnection(label, server) for label, server in agent.mcp_servers.items()],
+            stop_hooks=[load("stop_hooks", path) for path in agent.stop_hooks],
+        )
+
+
+def _imported(setting: str, path: str) -> Any:
+    # `python -m` looks in the working directory and a console script does not. Last, it shadows nothing.
+    if "" not in sys.path:
+        sys.path.append("")
+    try:
+        found = pkgutil.resolve_name(path)
+    except Exception as error:
+        raise ConfigError(f"Bad setting {setting}: cannot import {path!r}: {describe(error)}") from error
+    if not callable(found) and not (isinstance(found, Tool) and setting.endswith(".tools")):
+        raise ConfigError(f"Bad setting {setting}: {path!r} is not a function. Write it as module:name")
+    return found

@@ -1,0 +1,176 @@
+"""The handlers of `/conversations`."""
+
+import asyncio
+import hashlib
+from typing import Any
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from msgspec import DecodeError, json
+
+from spillway.agent import content, tickets
+from spillway.agent.blueprint import UNNAMED
+from spillway.agent.errors import Closing, Conflict, InvalidInput, NotFound, Overloaded
+from spillway.agent.runner import REUSED_KEY, Ask, Runner, Ticket, hashed_key, new_conversation_id
+from spillway.send.offload import offloaded
+from spillway.service.conversations import forms
+from spillway.service.conversations.agents import Agents
+from spillway.service.conversations.stream import EventStream
+from spillway.service.errors import Refusal, busy
+from spillway.service.runtime import OWNER, Runtime
+from spillway.store import StoreError
+from spillway.store.ledger import Address
+from spillway_telemetry.records import Refused, StoreFailed
+
+LARGE = 500_000
+PAGE, LARGEST_PAGE = 100, 1000
+LARGEST_NUMBER = 2**53
+# The store's own message names its host, which is the operator's business.
+STORE_AWAY = "The store cannot be used now. Nothing is lost: try again, with the same Idempotency-Key."
+
+
+class Door:
+    def __init__(self, runtime: Runtime, agents: Agents) -> None:
+        self._runtime, self._agents, self._ledger = runtime, agents, runtime.store.ledger
+        self.runner = Runner(
+            runtime.store,
+            agents.resolve,
+            lease_seconds=runtime.config.lease_seconds,
+            listener=runtime.service_listener,
+            most_sends=runtime.config.limits.concurrent_sends,
+            backlog=runtime.config.limits.event_backlog,
+        )
+
+    def handler(self, name: str) -> Handler:
+        handle: Handler = getattr(self, name)
+
+        async def refusing(request: web.Request) -> web.StreamResponse:
+            try:
+                return await handle(request)
+            except InvalidInput as error:
+                raise Refusal(400, str(error)) from None
+            except NotFound as error:
+                raise Refusal(404, str(error)) from None
+            except Conflict as error:
+                raise Refusal(409, str(error)) from None
+            except Overloaded as error:
+                raise busy(str(error), Refused("sends")) from None
+            except Closing as error:
+                raise busy(str(error), Refused("draining")) from None
+            except StoreError as error:
+                failed = StoreFailed("read" if request.method == "GET" else "write", type(error).__name__)
+                self._runtime.service_listener(failed)
+                raise Refusal(503, STORE_AWAY, headers={"retry-after": "1"}) from None
+
+        return refusing
+
+    async def create(self, request: web.Request) -> web.Response:
+        raw, key = await request.read(), hashed_key(request.headers.get("idempotency-key"))
+
+        def read() -> tuple[str, bytes, list[bytes], bytes]:
+            body = _decoded(raw)
+            agent, spec = forms.spec_of(body, list(self._agents.named))
+            digest = hashlib.sha256(json.encode(body, order="sorted")).digest() if key else b""
+            return agent, spec, content.imported(body.get("messages", []), trusted=False), digest
+
+        agent, spec, messages, digest = await offloaded(read, len(raw), above=LARGE)
+        address = Address(new_conversation_id(), request.get(OWNER, ""), "conversations")
+        earlier = await self._ledger.create(address, agent, spec, messages, key, digest)
+        if earlier and earlier[1] != digest:
+            raise InvalidInput(REUSED_KEY)
+        return _json(forms.Created(earlier[0] if earlier else address.id))
+
+    async def list_all(self, request: web.Request) -> web.Response:
+        limit = _number(request.query.get("limit"), "limit", PAGE, 1, LARGEST_PAGE)
+        owner, before = request.get(OWNER, ""), request.query.get("before")
+        heads = await self._ledger.heads(owner, "conversations", before, limit + 1)
+        onward = heads[limit - 1].id if len(heads) > limit else None
+        return _json(forms.Listing([forms.Summary.of(head) for head in heads[:limit]], onward))
+
+    async def get(self, request: web.Request) -> web.Response:
+        return _json(forms.Summary.of(await self.runner.head(_address(request))))
+
+    async def delete(self, request: web.Request) -> web.Response:
+        await tickets.delete(self.runner, _address(request), UNNAMED)
+        return web.Response(status=204)
+
+    async def messages(self, request: web.Request) -> web.Response:
+        start = _number(request.query.get("start"), "start", 0)
+        limit = _number(request.query.get("limit"), "limit", LARGEST_NUMBER, 1)
+        head = await self.runner.head(_address(request))
+        bodies = await self._ledger.messages(head.id, start, start + limit)
+        return web.Response(body=b'{"messages":[%b]}' % b",".join(bodies), content_type="application/json")
+
+    async def send(self, request: web.Request) -> web.StreamResponse:
+        raw, headers = await request.read(), request.headers
+        ask = Ask(
+            address=_address(request),
+            blocks=await offloaded(lambda: _said(raw), len(raw), above=LARGE),
+            send=request.match_info.get("send"),
+            key=headers.get("idempotency-key"),
+            traceparent=_trace_header(headers.get("traceparent")),
+            tracestate=_trace_header(headers.get("tracestate")),
+        )
+        after = _last_event_id(request)
+        ticket = await asyncio.shield(self.runner.start(ask))
+        if "text/event-stream" not in headers.get("accept", ""):
+            response = _json(await tickets.result(self.runner, ticket))
+            response.headers["spillway-send-id"] = ticket.send
+            return response
+        if not ticket.run:
+            # A repeated request, which takes up its stream where that broke.
+            ticket = await self.runner.ticket(ask.address, ticket.send, max(after, ticket.after))
+        return await EventStream(request, self._runtime, self.runner, ticket).run()
+
+    tool_results = send
+
+    async def get_send(self, request: web.Request) -> web.Response:
+        return _json(await tickets.current(self.runner, await self._ticket(request)))
+
+    async def cancel(self, request: web.Request) -> web.Response:
+        return _json(await tickets.cancel(self.runner, await self._ticket(request)))
+
+    async def events(self, request: web.Request) -> web.StreamResponse:
+        ticket = await self._ticket(request, _last_event_id(request))
+        return await EventStream(request, self._runtime, self.runner, ticket).run()
+
+    async def _ticket(self, request: web.Request, after: int = 0) -> Ticket:
+        return await self.runner.ticket(_address(request), request.match_info["send"], after)
+
+
+def _address(request: web.Request) -> Address:
+    return Address(request.match_info["id"], request.get(OWNER, ""), "conversations")
+
+
+def _json(value: object) -> web.Response:
+    return web.Response(body=json.encode(value), content_type="application/json")
+
+
+def _decoded(raw: bytes) -> dict[str, Any]:
+    try:
+        return json.decode(raw, type=dict[str, Any])
+    except (DecodeError, UnicodeError, RecursionError) as error:
+        raise InvalidInput(f"body: must be a JSON object: {error}") from None
+
+
+def _said(raw: bytes) -> list[dict[str, Any]]:
+    body = _decoded(raw)
+    content.checked(body, forms.Said, "")
+    return content.user_blocks(body["content"], trusted=False)
+
+
+def _trace_header(value: str | None) -> str | None:
+    """It is stored with each step, and the standard asks for no more than this to be passed on."""
+    return value if value and value.isascii() and len(value) <= 512 else None
+
+
+def _last_event_id(request: web.Request) -> int:
+    return _number(request.headers.get("last-event-id") or None, "Last-Event-ID", 0)
+
+
+def _number(text: str | None, name: str, default: int, least: int = 0, most: int = LARGEST_NUMBER) -> int:
+    if text is None:
+        return default
+    if not (text.isascii() and text.isdigit() and len(text) < 20 and least <= int(text) <= most):
+        raise InvalidInput(f"{name}: must be a whole number from {least} to {most}")
+    return int(text)

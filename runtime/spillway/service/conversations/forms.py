@@ -1,0 +1,119 @@
+"""The bodies of requests and responses. The OpenAPI description is made from these."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct, field, json
+
+from spillway.agent.content import Content, ImportedMessage, Object, Strict, Text, checked
+from spillway.agent.errors import InvalidInput
+from spillway.agent.options import Model
+from spillway.agent.toolbox import check_names
+from spillway.store.ledger import Head
+
+# The API's own tools that the caller runs. Any other type would have the provider run code or fetch URLs.
+CALLER_RUN = r"^(custom|(bash|text_editor|computer|memory)_[0-9]{8})$"
+
+
+class ToolDefinition(Struct):
+    """A tool in the Messages API's form. Its other fields are passed on."""
+
+    name: Annotated[str, Meta(pattern=r"^[a-zA-Z0-9_-]{1,128}$")]
+    type: str = "custom"
+    description: str = ""
+    input_schema: Object | None = None
+
+
+class Thinking(Struct):
+    """Passed on as it is."""
+
+    type: str
+
+
+class NewConversation(Strict):
+    """Either `agent`, or `model` with any of the settings after it."""
+
+    agent: str | None = None
+    model: Model | None = None
+    system: str | list[Text] | None = None
+    tools: list[ToolDefinition] | None = None
+    max_tokens: Annotated[int, Meta(ge=1, le=10**7)] | None = None
+    max_steps: Annotated[int, Meta(ge=1, le=10**5)] | None = None
+    thinking: Thinking | None = None
+    messages: list[ImportedMessage] = field(default_factory=list)
+
+
+class Said(Strict):
+    content: Content
+
+
+class Summary(Struct):
+    id: str
+    agent: str | None
+    created_at: float
+    updated_at: float
+    messages: int
+    send: str | None
+    """The latest send."""
+    status: str
+    """That send's status, or `idle`."""
+
+    @classmethod
+    def of(cls, head: Head) -> "Summary":
+        times = head.created_at, head.updated_at
+        return cls(head.id, head.agent or None, *times, head.length, head.send or None, head.status)
+
+
+class Created(Struct):
+    id: str
+
+
+class Listing(Struct):
+    conversations: list[Summary]
+    next: str | None
+    """Pass as `before` for the next page."""
+
+
+class Messages(Struct):
+    messages: list[ImportedMessage]
+
+
+class Problem(Struct):
+    type: str
+    message: str
+
+
+class Failure(Struct):
+    type: Literal["error"]
+    error: Problem
+
+
+def spec_of(body: dict[str, Any], agents: list[str]) -> tuple[str, bytes]:
+    """The agent that a new conversation names, or else its own options."""
+    form = checked(body, NewConversation, "")
+    own = {name: value for name, value in body.items() if value is not None}
+    for name in ("agent", "messages"):
+        own.pop(name, None)
+    if form.agent is not None:
+        if own:
+            raise InvalidInput(f"{next(iter(own))}: does not go with agent, whose settings are the config's")
+        if form.agent not in agents:
+            raise InvalidInput(f"agent: the config has no such agent. It has: {', '.join(agents) or 'none'}")
+        return form.agent, b""
+    if form.model is None:
+        raise InvalidInput("model: give either agent or model")
+    definitions = own.pop("tools", [])
+    for index, tool in enumerate(form.tools or ()):
+        _check_tool(tool, f"tools[{index}]")
+    try:
+        check_names((), definitions)
+    except ValueError as error:
+        raise InvalidInput(f"tools: {error}") from None
+    return "", json.encode({**own, "tool_definitions": definitions})
+
+
+def _check_tool(tool: ToolDefinition, where: str) -> None:
+    if not re.fullmatch(CALLER_RUN, tool.type):
+        raise InvalidInput(f"{where}.type: only tools that the caller runs are accepted here")
+    if tool.type == "custom" and (tool.input_schema or {}).get("type") != "object":
+        raise InvalidInput(f'{where}.input_schema: must be a JSON schema whose type is "object"')
