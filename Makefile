@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run demo test lint
+.PHONY: run demo test lint interop
 
 run: $(READY)
 	$(BIN)/spillway serve $(ARGS)
@@ -17,6 +17,9 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+interop: $(READY)
+	$(BIN)/python -m ops.interop $(ARGS)
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv

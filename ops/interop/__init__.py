@@ -1,0 +1,1 @@
+"""Real clients, unmodified, through `spillway serve` against the simulator. See docs/clients.md."""

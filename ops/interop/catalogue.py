@@ -1,0 +1,57 @@
+"""The clients, and the ways in which each is made to overflow."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAMS = Path(__file__).resolve().parent / "clients"
+INSTALLED = ROOT / ".cache/interop/installed"
+LOGS = ROOT / ".cache/interop/logs"
+PYTHON = INSTALLED / "python/bin/python"
+
+PYPI_PACKAGES = (
+    "anthropic",
+    "langchain",
+    "langchain-anthropic",
+    "pydantic-ai-slim[anthropic]",
+    "claude-agent-sdk",
+)
+NPM_PACKAGES = ("@anthropic-ai/sdk", "ai", "@ai-sdk/anthropic", "zod", "@earendil-works/pi-coding-agent")
+
+
+@dataclass(frozen=True)
+class Client:
+    """A program in `clients/`. It takes the task as its last argument, and prints the final answer."""
+
+    package: str
+    program: str
+    arguments: tuple[str, ...] = ()
+    tool: str = "read"
+    parameter: str = "path"
+    window: int = 20_000
+    """Room for the client's own system prompt and tools, and about ten files."""
+    threads: bool = False
+    """Whether it starts with its history held by the provider."""
+
+
+CLIENTS = {
+    "python-create": Client("anthropic", "python_sdk.py", ("create",)),
+    "python-stream": Client("anthropic", "python_sdk.py", ("stream",)),
+    "python-runner": Client("anthropic", "python_sdk.py", ("runner",), threads=True),
+    "typescript-stream": Client("@anthropic-ai/sdk", "typescript_sdk.mjs", ("stream",)),
+    "typescript-runner": Client("@anthropic-ai/sdk", "typescript_sdk.mjs", ("runner",), threads=True),
+    "ai-sdk": Client("@ai-sdk/anthropic", "ai_sdk.mjs"),
+    "langchain": Client("langchain-anthropic", "langchain_agent.py"),
+    "pydantic-ai": Client("pydantic-ai-slim", "pydantic_agent.py"),
+    "pi": Client("@earendil-works/pi-coding-agent", "pi.mjs"),
+    "claude-agent-sdk": Client(
+        "claude-agent-sdk", "claude_agent.py", tool="Read", parameter="file_path", window=32_000
+    ),
+}
+
+# Each is the `[recovery]` table of the gateway's settings.
+SCENARIOS = {
+    "default": "",
+    "reactive": 'mode = "reactive"',
+    "summaries": 'stages = ["compact"]',
+}
