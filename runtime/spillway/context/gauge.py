@@ -14,7 +14,9 @@ from spillway_telemetry.records import CacheMiss, Tokens
 
 # Small prompts are mostly fixed overhead, so the default rate counts as a sample of this weight.
 PRIOR_WEIGHT = 20_000
-SPARSEST_TEXT = 12
+SPARSEST_TEXT = 16
+DENSEST_RATE = 0.6
+QUIET_SHARE = 0.1
 CACHE_SECONDS = 300
 
 
@@ -27,8 +29,8 @@ class Gauge(Struct, frozen=True, omit_defaults=True):
     accepted: int = 0
     rejected: int | None = None
     """The largest prompt accepted, and the smallest rejected without numbers. The window lies between."""
-    quiet_until: int = 0
-    """After a pass that missed its target, the size at which another is worth trying."""
+    quiet_at: int = 0
+    """Where a pass missed its target. Another is not worth trying near this size."""
     output_cap: int | None = None
     cached: int = 0
     cached_at: float = 0
@@ -39,7 +41,7 @@ class Gauge(Struct, frozen=True, omit_defaults=True):
         if weight <= self.weight:
             return self.tokens * weight // max(self.weight, 1)
         rate = (self.tokens + PRIOR_WEIGHT / BYTES_PER_TOKEN) / (self.weight + PRIOR_WEIGHT)
-        return self.tokens + int((weight - self.weight) * rate)
+        return self.tokens + int((weight - self.weight) * min(rate, DENSEST_RATE))
 
     def ceiling(self, published: int | None) -> int | None:
         """The size that the window is known not to exceed."""
@@ -57,7 +59,22 @@ class Gauge(Struct, frozen=True, omit_defaults=True):
     def is_crowded(self, tokens: int, published: int | None, settings: Recovery) -> bool:
         # Going by the ceiling lets prompts above a guessed window be tried, so that the guess can rise.
         limit = min(filter(None, (self.ceiling(published), settings.context_budget)), default=None)
-        return limit is not None and tokens > settings.headroom * limit and tokens >= self.quiet_until
+        if limit is None or tokens <= settings.headroom * limit:
+            return False
+        return not self.quiet_at or abs(tokens - self.quiet_at) > limit * QUIET_SHARE
+
+    def after_pass(self, tokens: int, published: int | None, settings: Recovery) -> "Gauge":
+        """After a proactive pass that left the prompt at this size."""
+        size = min(filter(None, (self.window(published), settings.context_budget)))
+        rejected = self.rejected
+        if rejected and published and self.is_guessing(published):
+            # One numberless rejection may have been a fluke, so the guess creeps back up.
+            rejected = rejected * 5 // 4
+        return replace(self, quiet_at=tokens if tokens > size * settings.target else 0, rejected=rejected)
+
+    def after_surfacing(self, before: "Gauge") -> "Gauge":
+        """The refused text may be withdrawn, so its density must not be applied to the rest."""
+        return replace(self, tokens=before.tokens, weight=before.weight, quiet_at=0)
 
     def after_reply(self, weight: int, reported: int | None) -> "Gauge":
         # Some servers cut an oversized prompt in silence and report only what they kept.

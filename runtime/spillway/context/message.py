@@ -15,7 +15,9 @@ BYTES_PER_TOKEN = 4
 THINKING = ("thinking", "redacted_thinking")
 MEDIA = ("image", "document")
 IMAGE_WEIGHT = 1600 * BYTES_PER_TOKEN
+# A PDF's size says little of its cost. Too low a guess costs one rejection, too high a one costs history.
 PDF_BYTES_PER_WEIGHT = 8
+PDF_WEIGHT = 10_000 * BYTES_PER_TOKEN
 
 
 class Message:
@@ -27,6 +29,9 @@ class Message:
         self.raw = raw
         self._data = data
         self.weight = len(raw)
+        if b"\\u" in raw:
+            # Some clients escape every non-Latin character, at three times its size.
+            self.weight -= 4 * raw.count(b"\\u")
         if b'"source"' in raw:
             self.weight += media_correction(self.blocks)
 
@@ -137,5 +142,5 @@ def media_correction(blocks: list[Block]) -> int:
         elif block["type"] == "image":
             correction += min(size, IMAGE_WEIGHT) - size
         else:
-            correction += size // PDF_BYTES_PER_WEIGHT - size
+            correction += min(size // PDF_BYTES_PER_WEIGHT, PDF_WEIGHT) - size
     return correction

@@ -48,6 +48,7 @@ class Trouble(Struct, frozen=True, kw_only=True):
     client_retries: bool = False
     """The consumer would retry this itself, so retries here would multiply its own."""
     rewritable: bool = True
+    recovers_output: bool = True
     continuable: bool = True
 
 
@@ -95,7 +96,13 @@ def decide(trouble: Trouble, spent: Budgets, allowed: Allowance, settings: Recov
     if error.media:
         return _first_unspent(spent, allowed, "media")
     if error.kind == "max_output_tokens" or trouble.delivered:
-        return _finish_output(trouble, spent, allowed) if "output" in settings.cascades else Surface()
+        return (
+            _finish_output(trouble, spent, allowed)
+            if "output" in settings.cascades and trouble.recovers_output
+            else Surface()
+        )
+    if trouble.output_left is not None and trouble.output_left <= 0:
+        return Surface()
     if error.kind == "request_bytes":
         return _first_unspent(spent, allowed, "bytes")
     if error.kind == "stale_thinking":

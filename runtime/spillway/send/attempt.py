@@ -37,7 +37,10 @@ class Attempt:
 
     @property
     def context_size(self) -> int | None:
-        return context_size(self.reply.usage) or context_size(self.reply.first_usage)
+        reply = self.reply
+        # After a server-side loop, the final figures are the sum over its passes.
+        summed = reply.ran_server_tools and not reply.usage.get("iterations")
+        return (None if summed else context_size(reply.usage)) or context_size(reply.first_usage)
 
     @property
     def retry_after(self) -> float | None:

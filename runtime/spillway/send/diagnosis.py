@@ -17,7 +17,8 @@ def truncation(attempt: Attempt, output: Output, window: int | None) -> Classifi
     filled = prompt + produced if prompt else None
     short = attempt.usage.complete and produced < attempt.max_tokens * SHORT_OF_THE_CAP
     # A proxy that lowers the cap in silence looks the same, and is no reason to shrink a history.
-    plausible = not window or (filled or 0) > window * NEARLY_FULL
+    like_a_cap = reason == "max_tokens" and produced > 0 and not (produced % 256 and produced % 1000)
+    plausible = (filled or 0) > window * NEARLY_FULL if window else not like_a_cap
     if reason == "model_context_window_exceeded" or output.squeezed or (short and plausible):
         # A server-side tool may have filled the window, so a figure far below a known one teaches nothing.
         limit = filled if plausible else None

@@ -54,6 +54,7 @@ class Driver:
         await self.view.begin(request)
         known_cap = self._send.memory.gauge.output_cap if request.owned else None
         output = Output(min(request.max_tokens, known_cap or request.max_tokens))
+        gauge = self._send.memory.gauge
         result: Literal["recovered", "surfaced", "cancelled"] = "cancelled"
         try:
             while True:
@@ -68,13 +69,20 @@ class Driver:
                     return Step(attempt, output, None)
                 if not await self._recover(action, trouble, attempt, output):
                     result = "surfaced"
+                    if attempt.error:
+                        self._send.memory.gauge = self._send.memory.gauge.after_surfacing(gauge)
                     return Step(attempt, output, trouble.error)
         finally:
             self._close_step(result)
 
     async def _attempt(self, output: Output) -> Attempt:
         view = self.view
-        attempt = Attempt("step", view.request.model, output.max_tokens, self._outlet)
+        request, settings = view.request, self._send.settings
+        if request.recovers_output and request.output_limit:
+            output.max_tokens = min(output.max_tokens, max(request.output_limit - output.spent, 1))
+        acts = request.rewritable and settings.mode != "observe" and "overflow" in settings.cascades
+        self._outlet.hold(acts and view.may_fill_window(output.max_tokens))
+        attempt = Attempt("step", request.model, output.max_tokens, self._outlet)
         await self._send.call(attempt, view.body(output.max_tokens), view.tokens)
         output.spent += attempt.usage.tokens.output if attempt.usage.complete else _at_most(attempt)
         return attempt
@@ -85,7 +93,7 @@ class Driver:
         if error is None or (error.kind == "max_output_tokens" and not request.recovers_output):
             return None
         truncated = attempt.error is None
-        limit = request.output_limit if request.recovers_output else 0
+        limit = request.output_limit if request.recovers_output else request.max_tokens or None
         first_http_error = self._send.state.attempts == 1 and attempt.status != 200
         return Trouble(
             error=error,
@@ -99,6 +107,7 @@ class Driver:
             should_retry=attempt.should_retry,
             client_retries=not request.owned and first_http_error,
             rewritable=request.rewritable,
+            recovers_output=request.recovers_output,
             # Output held to a schema starts from the top each time.
             continuable=truncated and not request.fields.object("output_config").get("format"),
         )

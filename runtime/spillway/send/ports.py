@@ -38,6 +38,10 @@ class Memory:
         """Store a checkpoint, then use it, or the one that another writer stored first."""
         self.checkpoint = checkpoint
 
+    async def adopt_standby(self) -> bool:
+        """The prompt is too large. Use any checkpoint that was made for nearly this history."""
+        return False
+
     async def journal(self, state: SendState) -> None:
         """Called before each upstream call, so that a crash cannot refill a budget."""
 
@@ -61,6 +65,9 @@ class Outlet:
     """Whether the door will read the reply's blocks afterwards."""
     delivered = False
     """The consumer has content from the current attempt, and cannot give it back."""
+
+    def hold(self, until_whole: bool) -> None:
+        """Whether the next attempt is so near the window that it may have to be taken back."""
 
     def open(self, headers: Mapping[str, str]) -> None:
         """An attempt has begun to stream."""

@@ -88,6 +88,12 @@ class PromptView:
             return None
         return next((n for n, m in enumerate(self.request.history) if m is self.messages[position]), None)
 
+    def may_fill_window(self, max_tokens: int) -> bool:
+        ceiling = self._send.memory.gauge.ceiling(self.published)
+        return ceiling is not None and self.tokens > max(
+            ceiling * self._send.settings.headroom, ceiling - max_tokens
+        )
+
     def depends_on_checkpoint(self) -> bool:
         gauge = self._send.memory.gauge
         if not self.checkpoint or not (ceiling := gauge.ceiling(self.published)):

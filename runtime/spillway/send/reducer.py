@@ -21,7 +21,7 @@ from spillway_telemetry.records import Budget, Compacted, Drained, Observed, Rea
 T = TypeVar("T")
 
 WORTH_A_SUMMARY = 0.1
-QUIET_SHARE = 0.1
+SMALL_MESSAGE = 2000
 INLINE_WEIGHT = 50_000
 # Faults in reading a history that the provider may yet accept, or will refuse in its own words.
 UNREADABLE = (ValueError, TypeError, KeyError, AttributeError, IndexError, RecursionError)
@@ -41,7 +41,9 @@ class Reducer:
         try:
             if view.request.owned and send.settings.mode == "full":
                 await self._clip_arrival()
-            crowded = send.memory.gauge.is_crowded(view.tokens, view.published, send.settings)
+            crowded = self._is_crowded()
+            if crowded and await self._adopt_standby():
+                crowded = self._is_crowded()
             # A client that has the provider compact for it is left to do so.
             if crowded and provider_compaction(view.request.history) is None:
                 await self._make_room()
@@ -53,7 +55,7 @@ class Reducer:
         try:
             match rung:
                 case "drain":
-                    return await self._drain()
+                    return (await self._adopt_standby() and not self._is_crowded()) or await self._drain()
                 case "reactive_compaction":
                     plan = await self._plan_for_overflow()
                     return not plan.is_hopeless and await self._compact(plan, "reactive", rung)
@@ -68,6 +70,17 @@ class Reducer:
         except UNREADABLE as fault:
             log.warning("The %s rung raised %s, and was skipped", rung, type(fault).__name__)
             return False
+
+    def _is_crowded(self) -> bool:
+        return self._send.memory.gauge.is_crowded(
+            self._view.tokens, self._view.published, self._send.settings
+        )
+
+    async def _adopt_standby(self) -> bool:
+        adopted = self._send.settings.mode != "observe" and await self._send.memory.adopt_standby()
+        if adopted:
+            await self._view.update()
+        return adopted
 
     async def _clip_arrival(self) -> None:
         view, settings = self._view, self._send.settings
@@ -95,10 +108,7 @@ class Reducer:
                 await self._compact(plan, "proactive", "proactive_compaction")
             elif plan.shrank:
                 await self._commit(plan, "proactive")
-        size = min(filter(None, (view.window, send.settings.context_budget)))
-        missed = view.tokens > size * send.settings.target
-        quiet_until = view.tokens + int(size * QUIET_SHARE) if missed else 0
-        send.memory.gauge = replace(send.memory.gauge, quiet_until=quiet_until)
+        send.memory.gauge = send.memory.gauge.after_pass(view.tokens, view.published, send.settings)
 
     async def _drain(self) -> bool:
         started, before = time.time_ns(), self._view.tokens
@@ -116,10 +126,11 @@ class Reducer:
         return await self._reduce_unpaid(window // halvings)
 
     async def _shed_bytes(self) -> bool:
-        newest = len(self._view.request.history) - 1
+        history = self._view.request.history
+        small = {index for index, message in enumerate(history) if len(message.raw) < SMALL_MESSAGE}
         return (
-            await self._drop_media(keep=lambda index: index == newest)
-            or await self._drop_media(keep=lambda _: False)
+            await self._drop_media(keep=(small | {0, len(history) - 1}).__contains__)
+            or await self._drop_media(keep=small.__contains__)
             or await self._reduce_unpaid(self._view.tokens * 3 // 4)
         )
 
@@ -163,8 +174,13 @@ class Reducer:
             if view.checkpoint is not seen:
                 await view.update()
                 return True
-            text, calls = await self._summarise(plan)
-            shortened = await self._work(lambda: plan.compact(text))
+            summary = await self._summarise(plan)
+            text = summary.text if summary else None
+            # An outage or a bad key passes, but what a digest leaves out is gone for good.
+            waits = summary and (
+                summary.denied or (summary.unavailable and plan.tokens < (view.window or plan.tokens + 1))
+            )
+            shortened = not waits and await self._work(lambda: plan.compact(text))
             usable = plan.fits if reason == "reactive" else plan.shrank
             committed = usable and await self._commit(plan, reason)
         record = Compacted(
@@ -172,17 +188,17 @@ class Reducer:
             number=send.state.budgets.used[budget],
             shortened=shortened,
             summarised=text is not None,
-            calls=calls,
+            calls=summary.calls if summary else 0,
             tokens_before=before,
             tokens_after=plan.tokens,
         )
         send.emit(record, since=started)
         return committed
 
-    async def _summarise(self, plan: Plan) -> tuple[str | None, int]:
+    async def _summarise(self, plan: Plan) -> Summary | None:
         send, view = self._send, self._view
         if not send.has("paid_compaction"):
-            return None, 0
+            return None
         send.spend("paid_compaction")
         model = send.settings.summary_model or view.request.model
         limits = await send.transport.limits(model)
@@ -190,15 +206,15 @@ class Reducer:
         window = own_window if model == view.request.model else limits.max_input_tokens or own_window
         summary = Summary(send, model, window, plan.summary_tokens, limits.max_tokens)
         span = plan.to_summarise
-        text = await summary.write(plan.draft.summary, view.request.history[span.start : span.stop])
-        return text, summary.calls
+        await summary.write(plan.draft.summary, view.request.history[span.start : span.stop])
+        return summary
 
     async def _commit(self, plan: Plan, reason: Reason) -> bool:
         send, view = self._send, self._view
         checkpoint = await self._work(plan.checkpoint)
         if checkpoint is None:
             return False
-        gauge = replace(send.memory.gauge, edited=True, quiet_until=0)
+        gauge = replace(send.memory.gauge, edited=True, quiet_at=0)
         parent = view.checkpoint.id if view.checkpoint else None
         await send.memory.commit(
             replace(checkpoint, id=secrets.token_hex(8), model=view.request.model, gauge=gauge)

@@ -13,7 +13,7 @@ CACHE_MARKER = {"type": "ephemeral"}
 
 
 class Fields:
-    """A request apart from its messages and `max_tokens`, each value still in its own bytes."""
+    """A request apart from its messages, each value still in its own bytes."""
 
     def __init__(self, values: Mapping[str, Raw]) -> None:
         self.values = values
@@ -47,11 +47,11 @@ class Request(Struct, frozen=True, kw_only=True):
     """Output tokens over all the step's attempts."""
 
     def body(self, messages: Sequence[Message], max_tokens: int) -> bytes:
-        values: dict[str, Any] = {**self.fields.values, "max_tokens": max_tokens}
-        if (
-            max_tokens < self.max_tokens
-            and self.fields.object("thinking").get("budget_tokens", 0) >= max_tokens
-        ):
+        values: dict[str, Any] = dict(self.fields.values)
+        if max_tokens:
+            values["max_tokens"] = max_tokens
+        asked = self.fields.object("thinking").get("budget_tokens") if max_tokens < self.max_tokens else None
+        if isinstance(asked, int) and asked >= max_tokens:
             budget = max(max_tokens // 2, SMALLEST_THINKING_BUDGET)
             values["thinking"] = {**self.fields.object("thinking"), "budget_tokens": budget}
             if budget >= max_tokens:

@@ -37,7 +37,11 @@ class Summary:
     """One compaction's summary."""
 
     def __init__(self, send: Send, model: str, window: int, tokens: int, output_cap: int | None) -> None:
+        self.text: str | None = None
+        """None where no usable summary could be had."""
         self.calls = 0
+        self.denied = self.unavailable = False
+        """The last call failed for its credential, or for a passing reason."""
         self._send, self._model, self._window = send, model, window
         tokens = max(min(tokens, LONGEST_SUMMARY), 32)
         self._words = tokens // 2
@@ -45,20 +49,17 @@ class Summary:
         self._max_tokens = min(max(tokens * 3, 4096), window // 4, output_cap or window)
         self._instructions = f"{INSTRUCTIONS} {send.settings.summary_instructions}".strip()
 
-    async def write(self, previous: str, messages: Sequence[Message]) -> str | None:
-        """None where no usable summary could be had."""
+    async def write(self, previous: str, messages: Sequence[Message]) -> None:
         room = self._room("") * min(PLANNED_PIECES, self._send.settings.summary_calls)
         entries = await asyncio.to_thread(render, messages, int(room * 0.8))
         key = self._key("compaction", previous, *entries)
         if not entries or await self._send.memory.recall(key) == FAILED:
-            return None
+            return
         summary = await self._roll(previous, entries)
-        if summary is None or not _is_plausible(
-            summary, previous, sum(m.weight for m in messages), self._words
-        ):
+        if summary and _is_plausible(summary, previous, sum(m.weight for m in messages), self._words):
+            self.text = summary
+        elif not (self.denied or self.unavailable):
             await self._send.memory.remember(key, FAILED)
-            return None
-        return summary
 
     async def _roll(self, summary: str, entries: list[str]) -> str | None:
         memory, most = self._send.memory, self._send.settings.summary_calls
@@ -91,6 +92,9 @@ class Summary:
         estimate = len(body) // BYTES_PER_TOKEN
         await send.call(attempt, body, estimate)
         send.attempted(attempt, send.describe(attempt, estimate))
+        # A key that may not use the summary model will never be able to, so that is no reason to wait.
+        self.denied = attempt.status == 401
+        self.unavailable = attempt.error is not None and attempt.error.kind in ("rate_limit", "transient")
         if attempt.error:
             return None if await self._adapt(attempt, estimate) else FAILED
         if attempt.reply.stop_reason != "end_turn":

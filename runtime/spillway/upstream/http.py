@@ -82,15 +82,18 @@ class HttpResponse:
 class CallerTransport:
     """The upstream, as one request's caller: every call carries that caller's headers."""
 
-    def __init__(self, upstream: Upstream, target: str, headers: CIMultiDict[str]) -> None:
-        self._upstream, self._target, self._headers = upstream, target, headers
+    def __init__(
+        self, upstream: Upstream, target: str, headers: CIMultiDict[str], original: bytes | None
+    ) -> None:
+        self._upstream, self._target, self._headers, self._original = upstream, target, headers, original
 
     async def post(self, body: bytes, purpose: Purpose) -> HttpResponse:
         headers = self._headers
-        if purpose == "summary":
+        if purpose == "summary" or (body is not self._original and "idempotency-key" in headers):
             headers = headers.copy()
+            # The key names the caller's own request, and would get its answer replayed.
             headers.popall("idempotency-key", None)
-            headers.update(SUMMARY_HEADERS)
+            headers.update(SUMMARY_HEADERS if purpose == "summary" else {})
         return await self._upstream.request("POST", self._target, headers, body)
 
     async def limits(self, model: str) -> ModelLimits:

@@ -4,8 +4,11 @@ from typing import Any
 
 from msgspec import DecodeError, json
 
+from spillway.upstream.decoding import decode
 from spillway.upstream.sse import DELTAS, Delta, Event, Piece
 from spillway.upstream.transport import TransportError
+
+_message = json.Decoder(dict[str, Any])
 
 
 class Reply:
@@ -33,7 +36,7 @@ class Reply:
 
     def read_json(self, body: bytes) -> None:
         try:
-            message = json.decode(body, type=dict[str, Any])
+            message = decode(_message.decode, body)
         except (DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise TransportError("The upstream answered 200 with a body that is not a message") from error
         if not isinstance(message.get("content"), list):
@@ -88,21 +91,21 @@ class Reply:
 
 def _assemble(start: dict[str, Any], pieces: list[Piece]) -> dict[str, Any]:
     block = dict(start)
-    if text := "".join([piece.text for piece in pieces if piece.text]):
+    if text := "".join([piece.text for piece in pieces if type(piece.text) is str]):
         block["text"] = (block.get("text") or "") + text
     others = [piece for piece in pieces if piece.text is None]
-    if thinking := "".join([piece.thinking for piece in others if piece.thinking]):
+    if thinking := "".join([piece.thinking for piece in others if type(piece.thinking) is str]):
         block["thinking"] = (block.get("thinking") or "") + thinking
     for piece in others:
-        if piece.signature is not None:
+        if type(piece.signature) is str:
             block["signature"] = piece.signature
         if piece.content is not None:
             block["content"] = piece.content
     if citations := [piece.citation for piece in others if piece.citation]:
         block["citations"] = [*(block.get("citations") or ()), *citations]
-    if arguments := "".join([piece.partial_json for piece in others if piece.partial_json]):
+    if arguments := "".join([piece.partial_json for piece in others if type(piece.partial_json) is str]):
         try:
-            block["input"] = json.decode(arguments)
+            block["input"] = decode(json.decode, arguments.encode())
         except (DecodeError, RecursionError):
             block["input"] = None
     elif block.get("type") == "tool_use":

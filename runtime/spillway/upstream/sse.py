@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import DecodeError, Struct, json
 
+from spillway.upstream.decoding import decode
 from spillway.upstream.transport import TransportError
 
 DELTAS = "content_block_delta"
@@ -17,10 +18,12 @@ _BLANK_LINE = re.compile(rb"(?>\r\n|\n|\r){2}")
 
 
 class Piece(Struct, gc=False):
-    text: str | None = None
-    partial_json: str | None = None
-    thinking: str | None = None
-    signature: str | None = None
+    """Untyped, since a kind of delta that is not known yet may use these names for anything."""
+
+    text: Any = None
+    partial_json: Any = None
+    thinking: Any = None
+    signature: Any = None
     citation: Any = None
     content: Any = None
 
@@ -43,7 +46,7 @@ _deltas = json.Decoder(Delta)
 _object = json.Decoder(dict[str, Any])
 
 
-def frame(data: dict[str, Any], name: str | None = None) -> bytes:
+def frame(data: dict[str, Any], name: Any = None) -> bytes:
     return b"event: %b\ndata: %b\n\n" % ((name or data["type"]).encode(), json.encode(data))
 
 
@@ -72,7 +75,9 @@ class EventParser:
         while position < len(chunk):
             if match := _DELTA_RUN.match(chunk, position):
                 raw = match[0]
-                events.append(Event(DELTAS, raw, {}, _deltas.decode_lines(raw.replace(_DELTA_START, b""))))
+                events.append(
+                    Event(DELTAS, raw, {}, decode(_deltas.decode_lines, raw.replace(_DELTA_START, b"")))
+                )
             elif match := _PLAIN_EVENT.match(chunk, position):
                 events.append(_event(match[1].decode(), match[2], match[0]))
             elif match := _BLANK_LINE.search(chunk, position):
@@ -100,10 +105,10 @@ def _event(name: str, payload: bytes, raw: bytes) -> Event:
     if name == "error":
         return Event(name, raw, {"body": payload})
     if not name and payload.startswith(b"{"):
-        data = _object.decode(payload)
+        data = decode(_object.decode, payload)
         return _event(str(data.get("type") or ("error" if "error" in data else "unknown")), payload, raw)
     if name == DELTAS:
-        return Event(name, raw, {}, [_deltas.decode(payload)])
+        return Event(name, raw, {}, [decode(_deltas.decode, payload)])
     return Event(
-        name, raw, _object.decode(payload) if name.startswith(("message_", "content_block_")) else {}
+        name, raw, decode(_object.decode, payload) if name.startswith(("message_", "content_block_")) else {}
     )

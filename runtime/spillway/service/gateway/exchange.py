@@ -33,7 +33,9 @@ class Exchange:
         self._send = Send(
             info,
             runtime.config.recovery_for(info.agent),
-            transport=CallerTransport(runtime.upstream, http.rel_url.raw_path_qs, upward(http.headers)),
+            transport=CallerTransport(
+                runtime.upstream, http.rel_url.raw_path_qs, upward(http.headers), request.original
+            ),
             memory=memory,
             listener=self._listen,
             extensions=runtime.extensions,

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 
 from msgspec import json
+from msgspec.structs import replace
 
 from spillway.context.checkpoint import Checkpoint
 from spillway.context.keys import prefix_keys
@@ -20,6 +21,8 @@ from spillway.store import StoredCheckpoint
 CLAIM_SECONDS = 15
 POLL_SECONDS = 0.1
 LARGE = 1_000_000
+STANDBY = b"standby "
+"""Prefixes the keys of checkpoints that leave out the newest message, and are used only at need."""
 
 _decode = json.Decoder(Checkpoint).decode
 
@@ -33,21 +36,17 @@ class GatewayMemory(Memory):
         self.root = prefix_keys(caller.scope, request.history, [1])[1]
 
     async def load(self) -> None:
-        history = self._request.history
-        stored = await self._shelf.find(self.root, len(history), self._keys)
-        current = self.checkpoint
-        if stored and (
-            not current or (stored.covers, stored.generation) > (current.covers, current.generation)
-        ):
-            self.checkpoint = _decode(stored.body)
+        await self._load(b"")
+
+    async def adopt_standby(self) -> bool:
+        return await self._load(STANDBY)
 
     async def commit(self, checkpoint: Checkpoint) -> None:
-        [key] = await self._keys([checkpoint.covers])
-        body = json.encode(checkpoint)
-        ours = StoredCheckpoint(
-            self.root, key, checkpoint.covers, checkpoint.generation, self._caller.owner, body
-        )
-        self.checkpoint = _decode((await self._shelf.add(ours)).body)
+        self.checkpoint = checkpoint = await self._add(checkpoint, b"")
+        # Some clients add a passing reminder to their newest message, so no later history matches it.
+        newest = checkpoint.covers - 1
+        if newest >= checkpoint.cut and newest not in checkpoint.edits:
+            await self._add(replace(checkpoint, covers=newest), STANDBY)
 
     async def recall(self, key: bytes) -> str | None:
         return await self._shelf.note(self._scoped(key))
@@ -68,6 +67,24 @@ class GatewayMemory(Memory):
         finally:
             renewing.cancel()
             await self._shelf.release(key, holder)
+
+    async def _load(self, shelf: bytes) -> bool:
+        async def keys(lengths: list[int]) -> list[bytes]:
+            return [shelf + key for key in await self._keys(lengths)]
+
+        stored = await self._shelf.find(shelf + self.root, len(self._request.history), keys)
+        current = (self.checkpoint.covers, self.checkpoint.generation) if self.checkpoint else (0, 0)
+        if stored is None or (stored.covers, stored.generation) <= current:
+            return False
+        self.checkpoint = _decode(stored.body)
+        return True
+
+    async def _add(self, checkpoint: Checkpoint, shelf: bytes) -> Checkpoint:
+        [key], body = await self._keys([checkpoint.covers]), json.encode(checkpoint)
+        ours = StoredCheckpoint(
+            shelf + self.root, shelf + key, checkpoint.covers, checkpoint.generation, self._caller.owner, body
+        )
+        return _decode((await self._shelf.add(ours)).body)
 
     async def _renew(self, key: bytes, holder: str) -> None:
         while True:

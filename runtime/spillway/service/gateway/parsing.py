@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from msgspec import DecodeError, Raw, json
 
-from spillway.context.message import Message
+from spillway.context.message import Message, as_blocks
 from spillway.send.request import Fields, Request
 from spillway.settings import Recovery
 
@@ -26,7 +26,7 @@ def parse(body: bytes, headers: Mapping[str, str], settings: Recovery) -> Reques
     try:
         values = _object(body)
         history = [Message(bytes(raw)) for raw in _array(values.pop("messages"))]
-        max_tokens = _integer(values.pop("max_tokens")) if "max_tokens" in values else 0
+        max_tokens = _integer(values["max_tokens"]) if "max_tokens" in values else 0
         fields = Fields(values)
         model = _string(values["model"])
         held_elsewhere = _is_held_elsewhere(fields)
@@ -68,7 +68,9 @@ def _is_managed_by_client(fields: Fields, headers: Mapping[str, str]) -> bool:
     compacting = (
         "x-claude-code-compaction" in headers or headers.get("x-claude-code-request-class") == "compaction"
     )
-    return compacting or bool(fields.object("context_management").get("edits"))
+    edits = as_blocks(fields.object("context_management").get("edits"))
+    # Claude Code puts an edit that keeps everything on every request.
+    return compacting or any(edit.get("keep") != "all" for edit in edits)
 
 
 def _output_limit(headers: Mapping[str, str], settings: Recovery) -> int | None:

@@ -28,6 +28,7 @@ class ClientStream(Outlet):
         self._upstream_headers: Mapping[str, str] = {}
         self._response: web.StreamResponse | None = None
         self._held: list[bytes] = []
+        self._holding = False
         self._silent = True
         self._timer: asyncio.TimerHandle | None = None
         self._pinging: asyncio.Task[None] | None = None
@@ -36,6 +37,9 @@ class ClientStream(Outlet):
     def committed(self) -> bool:
         return self._response is not None
 
+    def hold(self, until_whole: bool) -> None:
+        self._holding = until_whole
+
     def open(self, headers: Mapping[str, str]) -> None:
         self._upstream_headers = headers
         self.recovering()
@@ -43,7 +47,7 @@ class ClientStream(Outlet):
     async def forward(self, events: list[Event]) -> None:
         for event in events:
             self._held.append(event.raw)
-            self.delivered = self.delivered or event.name in CONTENT
+            self.delivered = self.delivered or (event.name in CONTENT and not self._holding)
         # The last piece waits for `finish`, which saves a write.
         if self.delivered and events and events[-1].name != "message_stop":
             await self._flush()
