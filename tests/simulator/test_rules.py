@@ -12,6 +12,7 @@ SEARCH = {"type": "server_tool_use", "id": "s", "name": "web_search", "input": {
 FOUND = {"type": "web_search_tool_result", "tool_use_id": "s", "content": []}
 WAIT = [{"type": "wait_20261101", "name": "wait"}]
 RULE = message("system", ["Be brief."])
+EFFORT = {"role": "system", "content": [], "output_config": {"effort": "low"}}
 GO = user("Go")
 RUNNING = [GO, assistant(call("a")), user(result("a", status="running")), assistant("Waiting")]
 
@@ -29,6 +30,9 @@ def image(data):
         ([GO, assistant("Hi"), RULE], "must follow a 'user' message"),
         ([GO, RULE, GO], "must precede an 'assistant' message"),
         ([GO, assistant("The answer is")], "does not support assistant message prefill"),
+        ([GO, assistant("The answer is"), EFFORT], "does not support assistant message prefill"),
+        ([GO, assistant("Hi"), EFFORT, RULE], "must follow a 'user' message"),
+        ([GO, message("system", [])], "messages.1: all messages must have non-empty content"),
         ([user()], "messages.0: all messages must have non-empty content"),
         ([user("")], "must be non-empty"),
         ([user(" \n")], "must contain non-whitespace text"),
@@ -62,6 +66,8 @@ async def test_invalid_histories_are_rejected(sim, client, messages, wording):
     "messages",
     [
         [GO, RULE],
+        [GO, EFFORT],
+        [GO, assistant("Hi"), EFFORT, GO],
         [GO, RULE, assistant("Hi"), GO],
         [GO, assistant(call("a")), assistant(call("b")), user(result("b")), user(result("a"), "More")],
         [*RUNNING, user(result("a", status="completed"), "And?")],

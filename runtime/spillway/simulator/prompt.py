@@ -14,6 +14,8 @@ from .blocks import THINKING, Block, digest, markers_on, meaning, read_blocks, r
 from .errors import Json, Rejection
 
 MAX_REMEMBERED_PARTS = 50_000
+# Stands for a system message with no content. No real block can have this type.
+EFFORT = "(effort)"
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +24,10 @@ class Part:
 
     role: str
     blocks: tuple[Block, ...]
+
+    @property
+    def only_sets_effort(self) -> bool:
+        return self.blocks[0].type == EFFORT
 
 
 @dataclass(frozen=True)
@@ -93,6 +99,8 @@ def read_message(message: Any) -> Part:
     role = message.get("role")
     if role not in ("user", "assistant", "system"):
         raise Rejection(".role: Input should be 'user', 'assistant' or 'system'")
+    if role == "system" and message.get("content") in ([], "") and message.get("output_config"):
+        return Part(role, (Block(EFFORT, digest(message["output_config"]), 0),))
     if not message.get("content"):
         raise Rejection(
             ": all messages must have non-empty content except for the optional final assistant message"

@@ -46,6 +46,9 @@ def check_roles(messages: list[Part]) -> None:
     for index, message in enumerate(messages):
         if message.role != "system":
             continue
+        # Such a message may stand between any two turns, unless it adjoins one with content.
+        if all(near.only_sets_effort for near in messages[index - 1 : index + 2] if near.role == "system"):
+            continue
         before = messages[index - 1]
         if before.role == "assistant" and not is_server_result(before.blocks[-1]):
             raise Rejection(
@@ -58,8 +61,9 @@ def check_roles(messages: list[Part]) -> None:
             )
 
 
-def check_no_prefill(last: Part, paused: Container[bytes]) -> None:
+def check_no_prefill(messages: list[Part], paused: Container[bytes]) -> None:
     """`paused` holds the digest of the last block of each reply that ended in `pause_turn`."""
+    last = next(message for message in reversed(messages) if not message.only_sets_effort)
     end = last.blocks[-1]
     resumable = end.digest in paused or end.type in SERVER_CALLS or is_server_result(end)
     if last.role == "assistant" and not resumable:

@@ -136,7 +136,7 @@ class Simulator:
         seen.prompt_tokens = scaled(prompt.tokens, self.token_scale)
         rules.check_roles(prompt.messages)
         rules.ToolPairing(body).check(prompt.messages)
-        rules.check_no_prefill(prompt.messages[-1], self._paused)
+        rules.check_no_prefill(prompt.messages, self._paused)
         markers = checked_markers(body, prompt)
         lenient = thinking.drops_stale_blocks(body, seen.headers.get("anthropic-beta", ""))
         binding = thinking.check_signatures(prompt, tolerate_stale=lenient)
