@@ -17,7 +17,7 @@ TABLES = {
     "`[recovery]`": Recovery,
     "`[prices.MODEL]`": Price,
 }
-SAMPLE = 'port = 9000\n\n[recovery]\nmode = "reactive"\n\n[agents.writer.recovery]\ntarget = 0.4\n'
+SAMPLE = 'port = 9000\n\n[recovery]\nmode = "reactive"\n\n[agents.writer.recovery]\ntarget = 0.3\n'
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ def test_agents_inherit_and_overrides_win_however_the_file_was_saved(encoding, n
     (path := tmp_path / "spillway.toml").write_text(SAMPLE, encoding, newline=newline)
     assert load_config(path, {}).port == 9000
     config = load_config(path, {"port": 1})
-    assert config.port == 1 and config.recovery_for("writer") == Recovery(mode="reactive", target=0.4)
+    assert config.port == 1 and config.recovery_for("writer") == Recovery(mode="reactive", target=0.3)
 
 
 def test_utf_16_is_refused_with_the_remedy(tmp_path):
