@@ -1,5 +1,6 @@
 """A conversation through each door, as a client holds it."""
 
+import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from random import Random
@@ -16,21 +17,26 @@ from spillway.upstream.sse import EventParser
 
 Json = dict[str, Any]
 MAX_TOKENS = 1024
+PATIENCE_SECONDS = 0.5
 ONE_ARGUMENT = {"type": "object", "properties": {"target": {"type": "string"}}, "required": ["target"]}
 
 
 class Role(Struct, frozen=True):
     agent: str
     model: str
-    topic: str
-    """Starts the names of its conversations."""
     tools: Sequence[str] = ()
     recovery: Json = field(default_factory=dict)
+    topic: str = ""
+    """In the gateway, this starts the names of its conversations."""
+    options: Json = field(default_factory=dict)
+    """In the agent loop, further settings."""
 
 
 class Chat(ABC):
-    def __init__(self, role: Role, http: ClientSession, provider: Provider, random: Random) -> None:
-        self.role, self.random = role, random
+    def __init__(self, role: Role, number: int, http: ClientSession, provider: Provider) -> None:
+        self.role, self.random = role, Random(f"{role.agent} {number}")
+        self.unlucky = number % 5 == 0
+        """Whether this conversation meets a failure that nothing can recover."""
         self._http, self._provider = http, provider
 
     async def ask(self, *extras: Json | Say | Fault, sentences: int = 4) -> bool:
@@ -43,6 +49,11 @@ class Chat(ABC):
         for _ in range(turns):
             await self.ask(sentences=self.random.randint(sentences // 2, sentences * 3 // 2))
 
+    @classmethod
+    def settings(cls, role: Role) -> Json:
+        """The role's table in `spillway.toml`."""
+        return {"recovery": role.recovery}
+
     @abstractmethod
     async def _turn(self, content: list[Json]) -> bool:
         """Whether it succeeded."""
@@ -51,8 +62,9 @@ class Chat(ABC):
 class GatewayChat(Chat):
     """Holds its own history and runs its own tools."""
 
-    def __init__(self, role: Role, http: ClientSession, provider: Provider, random: Random) -> None:
-        super().__init__(role, http, provider, random)
+    def __init__(self, role: Role, number: int, http: ClientSession, provider: Provider) -> None:
+        super().__init__(role, number, http, provider)
+        random = self.random
         name = f"{role.topic}-{random.choice(workplace.AREAS)}-{random.randint(1000, 9999)}"
         self._headers = {"x-api-key": "demo", "spillway-agent": role.agent, "spillway-conversation": name}
         self._history: list[Json] = []
@@ -69,6 +81,7 @@ class GatewayChat(Chat):
         while content:
             self._history.append({"role": "user", "content": content})
             if not (reply := await self._request()):
+                self._history.append({"role": "assistant", "content": "That request failed."})
                 return False
             self._history.append({"role": "assistant", "content": reply})
             content = [_result(block) for block in reply if block["type"] == "tool_use"]
@@ -91,6 +104,44 @@ class GatewayChat(Chat):
         else:
             reply.read_json(raw)
         return [] if reply.error else reply.content()
+
+
+class LoopChat(Chat):
+    """Spillway holds the history, and runs the tools and the hook."""
+
+    path = ""
+
+    @classmethod
+    def settings(cls, role: Role) -> Json:
+        return super().settings(role) | {
+            "model": role.model,
+            "max_tokens": MAX_TOKENS,
+            "system": workplace.prose(Random(role.agent), 120),
+            "tools": [f"{workplace.__name__}:{name}" for name in role.tools],
+            **role.options,
+        }
+
+    async def interrupt(self) -> None:
+        """Ask, and cancel before the answer comes."""
+        asking = asyncio.create_task(self.ask(Fault.stall(PATIENCE_SECONDS * 20)))
+        try:
+            await asyncio.wait([asking], timeout=PATIENCE_SECONDS)
+            latest = await self._call("GET", self.path)
+            await self._call("POST", f"{self.path}/sends/{latest['send']}/cancel")
+            await asking
+        finally:
+            asking.cancel()
+
+    async def _turn(self, content: list[Json]) -> bool:
+        if not self.path:
+            created = await self._call("POST", "/conversations", {"agent": self.role.agent})
+            self.path = f"/conversations/{created['id']}"
+        result = await self._call("POST", f"{self.path}/sends", {"content": content})
+        return bool(result["status"] == "completed")
+
+    async def _call(self, method: str, path: str, body: Json | None = None) -> Any:
+        async with self._http.request(method, path, json=body or {}, raise_for_status=True) as response:
+            return await response.json()
 
 
 def schema(name: str, description: str) -> Json:

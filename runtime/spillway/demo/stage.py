@@ -1,55 +1,66 @@
 """Starts the simulator and the service, and keeps the agents talking."""
 
 import asyncio
+from collections import Counter, deque
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from random import Random
 
 from aiohttp import ClientSession
 
 from spillway.config import Config, parse_config
 from spillway.demo import stories
-from spillway.demo.clients import Chat, GatewayChat, Role
+from spillway.demo.clients import GatewayChat, LoopChat
 from spillway.demo.provider import Provider
+from spillway.demo.stories import CAST, Part
 from spillway.service.app import running
 from spillway_telemetry.records import Listener
 
 REPLY_SECONDS = 0.6
-KEPT_DAYS = 2 / 24
+THRASHING_AT_ONCE = 5
+KEPT_DAYS, KEPT_HISTORIES = 2 / 24, 100
+"""The store is in memory, and the demo may be left running."""
 PRICES = {
     stories.OPUS: {"input": 5, "output": 25},
     stories.SONNET: {"input": 3, "output": 15},
     stories.HAIKU: {"input": 1, "output": 5},
 }
 """Illustrative."""
-CAST: list[tuple[type[Chat], Role, stories.Story]] = [(GatewayChat, *part) for part in stories.GATEWAY]
 
 
 class Stage:
     def __init__(self, url: str, provider: Provider, http: ClientSession) -> None:
-        self.url, self.provider, self._http = url, provider, http
-        self._random = Random(0)
+        self.url, self._provider, self._http = url, provider, http
+        self._begun: Counter[str] = Counter()
+        self._stored: deque[str] = deque()
 
     async def warm_up(self) -> None:
         """One whole conversation for each agent, at full speed, so that there is something to see."""
-        await asyncio.gather(*(self._converse(*part) for part in CAST))
+        await asyncio.gather(*map(self._converse, CAST))
 
     async def play(self, *, incident: bool) -> None:
         """Runs until cancelled."""
-        self.provider.seconds = REPLY_SECONDS
-        cast = [part for part in CAST if not (incident and part[1] is stories.REVIEWER)]
-        cast += [(GatewayChat, stories.REVIEWER, stories.thrashing)] * (6 if incident else 0)
+        self._provider.seconds = REPLY_SECONDS
+        cast = CAST
+        if incident:
+            others = [part for part in CAST if part[1] is not stories.REVIEWER]
+            cast = [*others, *[(GatewayChat, stories.REVIEWER, stories.thrashing)] * THRASHING_AT_ONCE]
         async with asyncio.TaskGroup() as agents:
             for part in cast:
-                agents.create_task(self._repeat(*part))
+                agents.create_task(self._repeat(part))
 
-    async def _repeat(self, door: type[Chat], role: Role, story: stories.Story) -> None:
+    async def _repeat(self, part: Part) -> None:
         while True:
-            await self._converse(door, role, story)
-            await asyncio.sleep(REPLY_SECONDS)
+            await self._converse(part)
 
-    async def _converse(self, door: type[Chat], role: Role, story: stories.Story) -> None:
-        await story(door(role, self._http, self.provider, Random(self._random.random())))
+    async def _converse(self, part: Part) -> None:
+        door, role, story = part
+        chat = door(role, self._begun[role.agent], self._http, self._provider)
+        self._begun[role.agent] += 1
+        await story(chat)
+        if isinstance(chat, LoopChat):
+            self._stored.append(chat.path)
+        if len(self._stored) > KEPT_HISTORIES:
+            (await self._http.delete(self._stored.popleft())).release()
 
 
 @asynccontextmanager
@@ -70,6 +81,6 @@ def _config(port: int, upstream: str) -> Config:
             "retention": {"checkpoint_days": KEPT_DAYS, "report_days": KEPT_DAYS},
             "recovery": {"backoff_seconds": 0.2},
             "prices": PRICES,
-            "agents": {role.agent: {"recovery": role.recovery} for _, role, _ in CAST},
+            "agents": {role.agent: door.settings(role) for door, role, _ in CAST},
         }
     )

@@ -5,6 +5,8 @@ import struct
 from random import Random
 from typing import Any
 
+from spillway.agent.hooks import Turn
+
 AREAS = ("billing", "checkout", "search", "accounts", "inventory", "shipping", "ledger", "mailer")
 THINGS = ("invoice", "order", "session", "refund", "quota", "webhook", "index", "schema", "queue", "token")
 VERBS = ("load", "check", "merge", "retry", "parse", "store", "expire", "render")
@@ -68,6 +70,11 @@ def run_sql(target: str) -> str:
 def look_up(target: str) -> str:
     """Look a record up."""
     return _lines(target, "{thing} {n}: {verb} pending in {area}", 30)
+
+
+def tests_pass(turn: Turn) -> str | None:
+    """A stop hook that sends the agent back to work now and then."""
+    return "Two tests still fail." if not turn.blocked and len(turn.text) % 5 == 0 else None
 
 
 TOOLS = {tool.__name__: tool for tool in (read_file, search_code, run_tests, query_logs, run_sql, look_up)}

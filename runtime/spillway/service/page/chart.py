@@ -85,7 +85,7 @@ def draw(course: Course, span: Span, selected: str) -> Chart | None:
     points = course.points[span.first - 1 : span.last]
     if not points:
         return None
-    highest = max(max(point.peak, point.window or 0) for point in points)
+    highest = max(map(_reach, points))
     top, each = max(highest, 1) * 1.1, math.ceil(len(points) / MOST_COLUMNS)
     columns, sizes, windows = [], [], []
     for start in range(0, len(points), each):
@@ -95,13 +95,13 @@ def draw(course: Course, span: Span, selected: str) -> Chart | None:
         marks = Counter(mark for point in group for mark in point.marks)
         tip = _tip(course, worst, span.first + start, len(group), marks)
         chosen = any(point.send == selected for point in group)
-        heights = 1 - worst.peak / top, 1 - worst.tokens / top
+        heights = _depth(worst.peak, top), _depth(worst.tokens, top)
         columns.append(Column(left, width, worst.send, tip, marks, *heights, chosen))
-        sizes += [((start + at + 0.5) / len(points), 1 - size / top) for at, size in _extremes(group)]
+        sizes += [((start + at + 0.5) / len(points), _depth(size, top)) for at, size in _extremes(group)]
         windows.append((left, width, worst.window))
     sizes = [(0, sizes[0][1]), *sizes, (1, sizes[-1][1])]
     totals = sum((column.marks for column in columns), Counter[Mark]())
-    window = points[-1].window
+    window = points[0].window
     return Chart(
         columns=columns,
         sizes="M" + "L".join(f"{x:.4f} {y:.4f}" for x, y in sizes),
@@ -118,6 +118,15 @@ def draw(course: Course, span: Span, selected: str) -> Chart | None:
 def marks_of(points: Sequence[Point]) -> dict[Mark, int]:
     counts = Counter(mark for point in points for mark in point.marks)
     return {mark: counts[mark] for mark in MARK_WEIGHTS if counts[mark]}
+
+
+def _reach(point: Point) -> int:
+    """One huge rejected prompt would flatten all the rest, so it stops at the top edge."""
+    return max(point.window, min(point.peak, point.window * 3 // 2)) if point.window else point.peak
+
+
+def _depth(tokens: int, top: float) -> float:
+    return 1 - min(max(tokens, 0), top) / top
 
 
 def _extremes(group: Sequence[Point]) -> list[tuple[int, int]]:

@@ -1,0 +1,25 @@
+from collections import defaultdict
+from typing import get_args
+
+from spillway.demo.stage import staged
+from spillway_telemetry import records as r
+
+
+async def test_the_opening_traffic_takes_every_recovery_path_on_both_doors(monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy")
+    budgets, recovered, kinds = defaultdict(set), defaultdict(set), set()
+
+    def listen(info, record):
+        kinds.add(type(record))
+        if isinstance(record, r.BudgetUsed):
+            budgets[info.door].add(record.budget)
+        elif isinstance(record, r.RecoveryEnded) and record.result == "recovered":
+            recovered[info.door].add(record.kind)
+
+    async with staged(0, [listen]) as stage:
+        await stage.warm_up()
+    every = set(get_args(r.Budget))
+    assert budgets == {"gateway": every - {"hook"}, "conversations": every}
+    for door in budgets:
+        assert recovered[door] >= set(get_args(r.Kind)) - {"rate_limit", "input_plus_output"}
+    assert kinds == set(r.Record.__subclasses__())
