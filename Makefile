@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run demo test lint interop
+.PHONY: run demo test lint interop bench
 
 run: $(READY)
 	$(BIN)/spillway serve $(ARGS)
@@ -20,6 +20,9 @@ lint: $(READY)
 
 interop: $(READY)
 	$(BIN)/python -m ops.interop $(ARGS)
+
+bench: $(READY)
+	$(BIN)/python -m ops.benchmarks $(ARGS)
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv

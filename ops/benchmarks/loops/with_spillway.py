@@ -1,0 +1,18 @@
+from opentelemetry import trace
+
+from ops.benchmarks.loops import work
+from ops.benchmarks.script import MAX_TOKENS, MODEL, TASK, read
+from spillway import Agent
+from spillway_telemetry.export import tracer_provider
+from spillway_telemetry.metrics import Metrics
+
+trace.set_tracer_provider(tracer_provider())
+agent = Agent(model=MODEL, max_tokens=MAX_TOKENS, tools=[read], store="spillway.db", listeners=[Metrics()])
+
+
+async def converse() -> str:
+    events = [event async for event in agent.conversation().stream(TASK)]
+    return events[-1].result.content[0]["text"]
+
+
+work(converse)
