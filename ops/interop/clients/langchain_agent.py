@@ -14,7 +14,10 @@ def read(path: str) -> str:
 
 
 model = ChatAnthropic(
-    model=os.environ["MODEL"], base_url=os.environ["GATEWAY"], thinking={"type": "adaptive"}
+    model=os.environ["MODEL"],
+    base_url=os.environ["GATEWAY"],
+    require_finish_signal=True,
+    thinking={"type": "adaptive"},
 )
 state = create_agent(model, tools=[read]).invoke({"messages": [{"role": "user", "content": sys.argv[1]}]})
 print(state["messages"][-1].text)
