@@ -172,8 +172,6 @@ class Runner:
             raise NotFound("The conversation has no such send.")
 
     async def _take_over(self, seen: Head, quiet: bool) -> None:
-        if seen.agent:
-            self._resolve(seen.agent, b"")
         head = await self.ledger.sends.take_over(seen, self._seconds)
         if head and (history := await self.histories.take(head)):
             lease, progress = Lease(head.id, head.send, head.fence), json.decode(head.progress, type=Progress)

@@ -1,0 +1,71 @@
+"""What the forked processes run. They leave their traces in a diary, a line at a time."""
+
+import asyncio
+import itertools
+import os
+
+import spillway
+from spillway.agent.providers import make_client
+from spillway.config import parse_config
+from spillway.service.app import running
+from tests.agent.doors import prose
+from tests.support.rig import MODEL
+
+SETTINGS = {"max_tokens": 300, "thinking": {"type": "adaptive"}}
+
+
+def note(diary, line):
+    file = os.open(diary, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+    os.write(file, f"{line}\n".encode())
+    os.close(file)
+
+
+def lines(diary, kind):
+    found = diary.read_text().splitlines() if diary.exists() else []
+    return [line.removeprefix(f"{kind} ") for line in found if line.startswith(f"{kind} ")]
+
+
+async def work(diary: str, job: str, seconds: float = 0.0):
+    """Has an effect that must not happen twice."""
+    note(diary, f"ran {job}")
+    await asyncio.sleep(seconds)
+    return f"{job} is done. {prose(150, len(job))}"
+
+
+def agent(upstream, store, **settings):
+    client = make_client(None, upstream)
+    return spillway.Agent(
+        MODEL, client=client, store=store, tools=[work], lease_seconds=0.1, **SETTINGS | settings
+    )
+
+
+async def keep_sending(ready, upstream, store, diary, life, settings):
+    conversation = agent(upstream, store, **settings).conversation("one")
+    await conversation.messages()
+
+    def acknowledge(result):
+        note(diary, f"result {result.status} {result.text}")
+
+    resuming = asyncio.create_task(conversation.resume())
+    ready(None)
+    if result := await resuming:
+        acknowledge(result)
+    for number in itertools.count():
+        async for event in conversation.stream(words := f"Task {life}.{number}"):
+            if event.type == "started":
+                note(diary, f"accepted {words}")
+            elif event.type == "message":
+                note(diary, f"stored {event.position} {event.content}")
+            elif event.type == "result":
+                acknowledge(event.result)
+
+
+async def serve(ready, config):
+    async with running(parse_config({"port": 0, **config})) as url:
+        ready(url)
+        await asyncio.Event().wait()
+
+
+# Done once, before any fork.
+make_client(None, "http://127.0.0.1")
+spillway.tool(work)

@@ -1,0 +1,173 @@
+"""Replicas on one store, while they and the store fail."""
+
+import asyncio
+import itertools
+import random
+import signal
+from contextlib import AsyncExitStack
+
+import aiohttp
+import pytest
+
+from spillway.config import parse_config
+from spillway.service.app import running
+from spillway.simulator import Fault, Say, Simulator
+from spillway.simulator.transcript import load_transcript
+from tests.agent import victims
+from tests.agent.doors import Refused, Remote, call, prose, read_events, results, until
+from tests.agent.forks import forked
+from tests.agent.test_loop import shown
+from tests.agent.victims import lines
+from tests.conversations.replay import exchanges, fitted, settings, without_thinking
+from tests.support import needs
+from tests.support.rig import MODEL
+
+AGENTS = {"worker": {"model": MODEL, "tools": ["tests.agent.victims:work"]}}
+
+
+class Cluster(AsyncExitStack):
+    def __init__(self, sim, upstream, store):
+        super().__init__()
+        self.sim = sim
+        self.config = {"upstream": upstream, "store": store, "lease_seconds": 0.5, "agents": AGENTS}
+
+    async def session(self, url):
+        return await self.enter_async_context(aiohttp.ClientSession(url))
+
+    def running(self, **config):
+        return running(parse_config({"port": 0, **self.config, **config}))
+
+    async def local(self, **config):
+        return await self.session(await self.enter_async_context(self.running(**config)))
+
+    async def process(self):
+        child = await self.enter_async_context(forked(victims.serve, self.config))
+        return child, await self.session(child.greeting)
+
+
+@pytest.fixture
+async def cluster(location):
+    sim = Simulator()
+    async with sim.serve() as upstream, Cluster(sim, upstream, location) as cluster:
+        yield cluster
+    assert sim.invalid == []
+
+
+only_postgres = pytest.mark.parametrize("location", ["postgres"], indirect=True)
+
+
+async def test_any_replica_follows_and_cancels(cluster):
+    cluster.sim.delta_delay = 0.05
+    cluster.sim.script(Say(prose(2000)))
+    one = await Remote.create(await cluster.local(), model=MODEL)
+    other = Remote(await cluster.local(), one.id)
+    sending = asyncio.create_task(one.send("Write."))
+    await until(lambda: cluster.sim.requests)
+    with pytest.raises(Refused, match="409"):
+        await other.send("Me too.")
+    async with other.http.get(f"{await other.latest()}/events") as response:
+        events = read_events(response)
+        while (await anext(events))[1].type != "delta":
+            pass
+        cancelled = await other.cancel()
+        assert [event async for _, event in events][-1].result == cancelled == await sending
+    assert cancelled.status == "cancelled"
+    for turn, conversation in enumerate((other, one, other)):
+        await conversation.send("Next.")
+        assert len(cluster.sim.requests[-1].body["messages"]) == 2 + 2 * turn
+
+
+@only_postgres
+@pytest.mark.parametrize("name", ["tau-airline-33.json.gz", "sweagent-pandas-53652.json.gz"])
+async def test_a_transcript_alternates_between_replicas_while_one_is_killed(cluster, name):
+    transcript, sim, chance = (
+        load_transcript(needs.data(f"transcripts/{name}")),
+        cluster.sim,
+        random.Random(3),
+    )
+    sim.window, messages = 16_000, fitted(transcript, 16_000)
+    steady = await Remote.create(await cluster.local(), **settings(transcript))
+    child, http = await cluster.process()
+    for number, (answers, content, status) in enumerate(exchanges(messages, sim)):
+
+        async def post(conversation, answers=answers, content=content, key=str(number)):
+            return await (conversation.tool_results if answers else conversation.send)(content, key)
+
+        if number % 4 == 1:
+            seen = len(sim.requests)
+            sim.delta_delay, doomed = 0.002, asyncio.create_task(post(Remote(http, steady.id)))
+            if chance.random() < 0.7:
+                await until(lambda seen=seen: len(sim.requests) > seen)
+            await asyncio.sleep(chance.random() / 100)
+            await child.kill()
+            await asyncio.gather(doomed, return_exceptions=True)
+            sim.delta_delay, (child, http) = 0, await cluster.process()
+        result = await post(Remote(http, steady.id) if number % 4 == 3 else steady)
+        assert (result.status, result.error) == (status, None)
+    assert without_thinking(await steady.messages()) == messages
+
+
+@only_postgres
+async def test_a_stream_resumes_on_the_replica_that_takes_over(cluster):
+    cluster.sim.model, cluster.sim.delta_delay = lambda body: Say(prose(400)), 0.005
+    child, http = await cluster.process()
+    other = await Remote.create(await cluster.local(), model=MODEL)
+    async with Remote(http, other.id).open_stream("Write.") as response:
+        events = read_events(response)
+        seen = [await anext(events) for _ in range(5)]
+        await child.kill()
+    seen += await other.events(seen[-1][0])
+    assert shown([event for _, event in seen]) == seen[-1][1].result.text == prose(400)
+
+
+@only_postgres
+async def test_a_paused_replica_that_wakes_writes_nothing_and_runs_no_tool(cluster, tmp_path):
+    diary, sim = tmp_path / "diary", cluster.sim
+    jobs = itertools.chain([call("work", diary=str(diary), job="stale")], itertools.repeat(Say("Done.")))
+    sim.model = lambda body: next(jobs)
+    sim.script(Fault.stall(0.3, after_events=1))
+    child, http = await cluster.process()
+    other = await Remote.create(await cluster.local(), agent="worker")
+    sending = asyncio.create_task(Remote(http, other.id).send("Work."))
+    await until(lambda: sim.requests)
+    child.signal(signal.SIGSTOP)
+    result = await other.resume()
+    history = await other.messages()
+    child.signal(signal.SIGCONT)
+    assert (await sending) == result and result.text == "Done."
+    assert (await other.messages(), lines(diary, "ran"), len(sim.requests)) == (history, [], 2)
+
+
+@only_postgres
+async def test_a_send_rides_out_a_crash_of_the_database(cluster, postgres, tmp_path):
+    diary = tmp_path / "diary"
+    cluster.sim.script(call("work", diary=str(diary), job="long", seconds=0.5))
+    conversation = await Remote.create(await cluster.local(lease_seconds=3), agent="worker")
+    idle = await Remote.create(await cluster.local(lease_seconds=3), agent="worker")
+    sending = asyncio.create_task(conversation.send("Work."))
+    await until(lambda: lines(diary, "ran"))
+    with postgres.stopped("immediate"):
+        with pytest.raises(Refused, match="503"):
+            await idle.send("Hello?")
+        await asyncio.sleep(3.2)
+        assert len(cluster.sim.requests) == 1
+    result = await sending
+    assert (result.status, result.attempts, result.usage.complete) == ("completed", 2, True)
+    assert "long is done" in results(await conversation.messages())[0]["content"]
+
+
+async def test_on_shutdown_a_send_finishes_in_time_or_is_handed_over(cluster):
+    cluster.sim.script(Fault.stall(0.3), Fault.stall(60))
+    async with cluster.running(shutdown_seconds=1, lease_seconds=600) as url:
+        http, sending = await cluster.session(url), []
+        for count in (1, 2):
+            conversation = await Remote.create(http, model=MODEL)
+            sending.append(asyncio.create_task(conversation.send("Hi.")))
+            await until(lambda count=count: len(cluster.sim.requests) == count)
+    assert (await sending[0]).status == "completed"
+    with pytest.raises(Refused, match=r"503.*carries on"):
+        await sending[1]
+    successor = await cluster.local()
+    # Nobody asks for it: the successor finds it by itself.
+    await until(lambda: len(cluster.sim.requests) == 3)
+    assert (await Remote(successor, conversation.id).resume()).status == "completed"
