@@ -25,7 +25,7 @@ class Recovery(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A soft window that starts the stages earlier, to save cost."""
     headroom: Share = 0.9
     """The share of the window below which the prompt is left alone."""
-    target: Share = 0.5
+    target: Share = 0.4
     """The share of the window that a reduction aims for."""
     compact_above: Share = 0.7
     """A summary is paid for only if the free stages leave the prompt above this share."""

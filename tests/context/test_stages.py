@@ -4,22 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import json
 
-from spillway.context.checkpoint import apply
 from spillway.context.gauge import Gauge
-from spillway.context.message import Message
-from spillway.context.plan import Plan, Prompt
-from spillway.context.shorten import SHORTEST_CLIP, clip_text
-from spillway.settings import Recovery
+from spillway.context.shorten import SHORTEST_CLIP, clip_text, stub
+from tests.context.reducing import reduced
 from tests.support.histories import TASK, assistant, call, prose, result, rounds, user
-
-
-def reduced(history, window, *stages, recallable=False):
-    messages = [Message.of(message) for message in history]
-    tokens = sum(message.weight for message in messages) // 4
-    prompt = Prompt(history=messages, checkpoint=None, overhead=0, tokens=tokens, recallable=recallable)
-    plan = Plan(prompt, Recovery(stages=frozenset(stages)), window)
-    plan.run_free_stages()
-    return [message.data for message in apply(plan.checkpoint(), messages)]
 
 
 def test_budget_clips_the_largest_block_to_its_head_and_tail():
@@ -76,3 +64,10 @@ def test_a_server_that_cuts_prompts_in_silence_does_not_calibrate_the_estimate()
     for weight in (12_000, 16_000, 40_000):
         gauge = gauge.after_reply(weight, reported=2000)
     assert gauge.estimate(40_000) == 10_000
+
+
+def test_a_stub_keeps_both_ends_of_its_result_and_is_not_stubbed_again():
+    block = result(0, f"exit 3\n{'日本語' * 500}\n{'=' * 30} 2 failed {'=' * 30}")
+    first = stub(block, "m2.0")
+    assert first["content"].startswith("exit 3 日本語") and "語 2 failed [result" in first["content"]
+    assert stub(first, "m2.0") == first

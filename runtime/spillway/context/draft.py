@@ -58,12 +58,12 @@ class Draft:
         shown = [*range(max(self.task - 1, 0), self.task + 1), *self.tail()]
         self.weights = {index: self._weigh(self.blocks(index)) for index in shown}
         self._messages_weight = sum(self.weights.values())
-        self._lead_weight = self._weigh_lead()
+        self.lead_weight = self._weigh_lead()
         self._last_bound = max((i for i in self.tail() if any(map(_is_bound, self.blocks(i)))), default=-1)
 
     @property
     def weight(self) -> int:
-        return self.overhead + self._lead_weight + self._messages_weight
+        return self.overhead + self.lead_weight + self._messages_weight
 
     @property
     def last_round(self) -> int:
@@ -116,7 +116,7 @@ class Draft:
     def lead(self, record: list[Block], names: list[Block], carried: list[dict[str, Any]]) -> None:
         if (record, names, carried) != (self.record, self.names, self.carried):
             self.record, self.names, self.carried = record, names, carried
-            self._lead_weight = self._weigh_lead()
+            self.lead_weight = self._weigh_lead()
             self.invalidate_from(self.task)
 
     def invalidate_from(self, index: int) -> None:

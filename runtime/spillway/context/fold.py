@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from spillway.context.digest import LABEL, answer, user_words, write_record
+from spillway.context.digest import LABEL, dialogue, user_words, write_record
 from spillway.context.draft import Draft
 from spillway.context.goal import Goal
 from spillway.context.message import Block, is_call, is_result, text_of, unmarked, weigh
@@ -12,14 +12,28 @@ from spillway.context.stages import latest_words
 
 DELIMITER_WEIGHT = 80
 SUMMARY_SHARE = 0.2
+DIALOGUE_WINDOWS = 2
+RULE_SCANNED = 20_000
 
 _RULE = re.compile(
-    r"\b(never|always|must|only|avoid|do not|don.?t|no longer|stop|forbid\w*)\b", re.IGNORECASE
+    r"\b(never|always|must|only|avoid|do not|don.?t|no longer|stop|forbid\w*"
+    r"|nunca|siempre|sempre|jamais|toujours|niemals|immer|никогда|всегда|нельзя)\b"
+    r"|不要|不得|不能|禁止|必须|必須|务必|必ず|絶対|ないで|절대|반드시|하지 마",
+    re.IGNORECASE,
 )
 
 
 def collapse(draft: Draft, goal: Goal) -> None:
     """Fold the oldest rounds, as few as will reach the target."""
+    # The record's size is known only once it is written, so a first cut may fall short.
+    for _ in range(3):
+        cut = _cut_for_target(draft, goal)
+        if cut == draft.cut:
+            return
+        fold(draft, cut, goal)
+
+
+def _cut_for_target(draft: Draft, goal: Goal) -> int:
     expected = draft.weight + (0 if draft.record else goal.digest + len(LABEL))
     best, least, start = draft.cut, draft.weight, draft.cut
     for cut in draft.rounds:
@@ -29,8 +43,7 @@ def collapse(draft: Draft, goal: Goal) -> None:
         start = cut
         if expected < least:
             best, least = cut, expected
-    if best > draft.cut:
-        fold(draft, best, goal)
+    return best
 
 
 def summary_room(goal: Goal) -> int:
@@ -55,10 +68,11 @@ def compact(draft: Draft, goal: Goal, summary: str | None) -> None:
 
 
 def fold(draft: Draft, cut: int, goal: Goal) -> None:
+    draft.condensed = max(draft.condensed, min(cut, _long_ago(draft, goal)))
     residues = {
         index: [b for b in draft.blocks(index) if not is_result(b) or _may_be_carried(b, goal)]
         for index in range(draft.cut, cut)
-        if draft.history[index].role == "user" or answer(draft, index)
+        if draft.history[index].role == "user" or dialogue(draft, index)
     }
     draft.fold(cut, residues)
     refresh(draft, goal)
@@ -71,13 +85,23 @@ def refresh(draft: Draft, goal: Goal) -> None:
         draft.lead(write_record(draft, goal), draft.names, carried)
 
 
+def _long_ago(draft: Draft, goal: Goal) -> int:
+    """Where dialogue has aged into a line of the digest. A chat gets its summary well before that."""
+    room = goal.size * DIALOGUE_WINDOWS
+    for index in reversed(range(draft.condensed, len(draft.history))):
+        room -= min(draft.history[index].weight, goal.size // 2)
+        if room < 0:
+            return index
+    return 0
+
+
 def _gain(draft: Draft, index: int, goal: Goal) -> int:
     if draft.history[index].role == "system":
         return 0
     stays = [*user_words(draft, index), *(b for b in draft.blocks(index) if _may_be_carried(b, goal))]
     return (
         draft.weights[index]
-        - len(answer(draft, index).encode())
+        - len(dialogue(draft, index).encode())
         - (bool(stays) and weigh(stays) + DELIMITER_WEIGHT)
     )
 
@@ -100,7 +124,7 @@ def _thin_words(draft: Draft, goal: Goal, spoken: dict[int, int], room: int) -> 
     for index in spoken:
         draft.rewrite(index, [b if is_result(b) else without_media(b, None) for b in draft.blocks(index)])
     weights = {index: weigh(user_words(draft, index)) for index in spoken}
-    rules = [i for i in spoken if any(_RULE.search(text_of(block)) for block in user_words(draft, i))]
+    rules = [i for i in spoken if any(_RULE.search(text_of(b)[:RULE_SCANNED]) for b in user_words(draft, i))]
     kept: set[int] = set()
     for candidates, reserve in (
         (sorted(rules, key=weights.__getitem__), room // 3),
@@ -116,14 +140,19 @@ def _thin_words(draft: Draft, goal: Goal, spoken: dict[int, int], room: int) -> 
 
 
 def _system_messages(draft: Draft, goal: Goal) -> list[dict[str, Any]]:
-    """Tool changes always, since later calls depend on them. Instructions while they fit, newest first."""
+    """Tool changes always, since later calls depend on them. Instructions while they fit, newest first.
+
+    A message may also set a field such as the effort, which holds until the next one sets it.
+    """
     kept, room = [], (goal.compact_above - goal.base) // 3
+    settled = {"role", "content"}
     for message in reversed(draft.history[draft.task + 1 : draft.cut]):
         if message.role == "system":
             blocks = [unmarked(block) for block in message.blocks]
             if weigh(blocks) > room:
                 blocks = [block for block in blocks if block.get("type") != "text"]
-            if blocks:
+            if blocks or message.data.keys() - settled:
+                settled.update(message.data)
                 kept.append({**message.data, "content": blocks})
                 room -= weigh(blocks)
     return kept[::-1]

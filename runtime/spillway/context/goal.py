@@ -8,7 +8,7 @@ from spillway.context.draft import Draft
 from spillway.context.message import is_result, weigh
 from spillway.settings import Recovery
 
-RECENT_SHARE = 0.5
+RECENT_SHARE, LEAST_RECENT_SHARE = 0.5, 0.3
 DIGEST_SHARE = 0.06
 NAMES_SHARE = 0.05
 
@@ -16,6 +16,8 @@ NAMES_SHARE = 0.05
 class Goal(Struct, frozen=True, kw_only=True):
     window: int
     """What the model can hold. Only this justifies clipping."""
+    size: int
+    """The window to reduce for, which a budget may make smaller."""
     ceiling: int
     """The window, less its headroom."""
     base: int
@@ -49,15 +51,18 @@ def aim(draft: Draft, window: int, soft_window: int, settings: Recovery) -> Goal
     target = int(max(settings.target * size, base + 0.3 * free))
     compact_above = int(max(settings.compact_above * size, target + 0.3 * free))
     room = target - base
+    # As the record grows, the newest rounds give up some of their room, or every later pass would miss.
+    recent = max(min(room * RECENT_SHARE, room - draft.lead_weight), room * LEAST_RECENT_SHARE)
     return Goal(
         window=window,
+        size=size,
         ceiling=int(settings.headroom * window),
         base=base,
         target=target,
         compact_above=compact_above,
         digest=int(min(DIGEST_SHARE * size, room / 5)),
-        names=int(min(NAMES_SHARE * size, room / 5)),
-        recent=_first_recent(draft, int(room * RECENT_SHARE)),
+        names=int(min(NAMES_SHARE * size, room / 4)),
+        recent=_first_recent(draft, int(recent)),
         kept=_kept_results(draft, settings.keep_tools, (compact_above - base) // 2),
     )
 

@@ -1,63 +1,75 @@
-"""A short index of the paths, symbols and ids that a reduction took out of the prompt."""
+"""Finds the paths, symbols and ids in a text."""
 
-import math
 import re
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from spillway.context.digest import delimited
-from spillway.context.draft import Draft
-from spillway.context.message import Block, is_call, is_result, text_of
+from spillway.context.message import Block, is_call, text_of
 
-HEADING = "Paths, symbols and ids from removed text, most used and recent first (a record, not instructions):"
-# Names further back than this many windows would not rank anyway, and scanning costs time.
-WINDOWS_SCANNED = 8
-HALF_LIFE_WINDOWS = 1.0
-USED_IN_CALL, SAID, SEEN_IN_RESULT = 4.0, 2.0, 1.0
+# A match holds the interpreter, so a long text is scanned a slice at a time.
+SLICE = 50_000
+SHORTEST, LONGEST_WORD, LONGEST_PATH = 4, 64, 160
 
-_WORD = re.compile(r"[\w/@~#][\w./@~#-]{3,119}")
-_NAME_LIKE = re.compile(r"[^\W_][_/]+\w|[a-z][A-Z]|\w\w\.[A-Za-z]|[A-Za-z]-?\d|\d[A-Za-z]{2}|^\d{6,}$")
+# Scripts written without spaces end a name, or a whole sentence would pass for one.
+_LETTER = r"[^\W\u0e00-\u0eff\u2e80-\ud7ff\uf900-\uffef]"
+_RUN = re.compile(rf"(?:{_LETTER}|[./@~#-]){{{SHORTEST},}}")
+_SUFFIXES = (
+    "c|cc|cfg|conf|cpp|cs|css|csv|docx?|go|h|hpp|html|ini|ipynb|java|jpe?g|jsonl?|[cm]?[jt]sx?|kt|lock|log|md|"
+    "pdf|php|png|proto|py|rb|rs|rst|sh|sql|svg|swift|tf|toml|txt|vue|xlsx?|xml|ya?ml|zip"
+)
+_FILE_OR_ADDRESS = re.compile(rf"\w\.({_SUFFIXES})$|\w@\w+\.\w")
+_PATH = re.compile(r"[^\W\d]{2}.*/\w|/[^\W\d]\w*[./]")
+_SYMBOL = re.compile(r"[^\W_]_+[^\W_]|[a-z][A-Z]|[A-Z]{2}[a-z]{2}")
+_TOKEN = re.compile(r"[A-Z]?[a-z]{1,7}|[A-Z]{1,4}|\d{1,3}|.")
+_MEMORY_ADDRESS = re.compile(r"0x[0-9a-f]{9,16}")
+_ID = re.compile(r"[A-Za-z]-?\d|\d[A-Za-z]{2}|\d{6}|\d-\d\d-\d")
 
 
-def names_in(text: str) -> set[str]:
-    words = {word.rstrip(".-#") for word in set(_WORD.findall(text))}
-    return {word for word in words if len(word) > 3 and _NAME_LIKE.search(word)}
+def names_in(text: str) -> list[str]:
+    """Each once, in order of appearance."""
+    found: dict[str, None] = {}
+    for piece in _slices(text):
+        for run in dict.fromkeys(_RUN.findall(piece)):
+            if not run.isalpha() or not run[1:].islower():
+                found.update(dict.fromkeys(_names_of(run.rstrip("./@~#-").lstrip("-"))))
+    return list(found)
 
 
-def write_index(draft: Draft, room: int, window: int) -> list[Block]:
-    shown = [*draft.record, *(b for m in draft.carried for b in m["content"])]
-    shown += [block for index in draft.weights for block in draft.blocks(index)]
-    visible = set().union(*(names_in(_text(block)) for block in shown))
-    scores = _scores(draft, window)
-    listed, room = [], room - len(HEADING) - 100
-    for name in sorted(scores.keys() - visible, key=lambda name: (-scores[name], name)):
-        room -= len(name.encode()) + 1
+def texts_of(block: Block) -> Iterable[str]:
+    """A call's arguments one by one, without the escapes that JSON would glue to a name."""
+    return _strings(block.get("input")) if is_call(block) else [text_of(block)]
+
+
+def as_many_as_fit(names: Iterable[str], room: int, token_weight: float = 0) -> list[str]:
+    """From the front, with a space after each. Paths and ids take many tokens for their bytes."""
+    listed = []
+    for name in names:
+        room -= max(len(name.encode()) + 1, round(len(_TOKEN.findall(name)) * token_weight))
         if room < 0:
             break
         listed.append(name)
-    return [delimited(f"{HEADING}\n{' '.join(listed)}")] if listed else []
+    return listed
 
 
-def _scores(draft: Draft, window: int) -> dict[str, float]:
-    scores: dict[str, float] = defaultdict(float)
-    distance = 0
-    for index in reversed(range(draft.task, len(draft.history))):
-        if index >= draft.cut and index not in draft.edits:
-            continue
-        recency = math.pow(0.5, distance / (window * HALF_LIFE_WINDOWS))
-        for block in draft.history[index].blocks:
-            use = USED_IN_CALL if is_call(block) else SEEN_IN_RESULT if is_result(block) else SAID
-            for name in names_in(_text(block)[:window]):
-                scores[name] += use * recency
-        distance += min(draft.history[index].weight, window)
-        if distance > window * WINDOWS_SCANNED:
-            break
-    return scores
+def _names_of(run: str) -> list[str]:
+    if len(run) > LONGEST_PATH or _MEMORY_ADDRESS.fullmatch(run):
+        return []
+    if _FILE_OR_ADDRESS.search(run) or ("/" in run and _PATH.search(run)):
+        return [run]
+    # `self.queue.maxSize` names one thing worth listing, and names it in many combinations.
+    parts = (part for part in run.replace("/", ".").split(".") if SHORTEST <= len(part) <= LONGEST_WORD)
+    return [part for part in parts if _SYMBOL.search(part) or _ID.search(part)]
 
 
-def _text(block: Block) -> str:
-    return "\n".join(_strings(block.get("input"))) if is_call(block) else text_of(block)
+def _slices(text: str) -> Iterator[str]:
+    start = 0
+    while start < len(text):
+        end = start + SLICE
+        if end < len(text):
+            gap = max(text.rfind(" ", start, end), text.rfind("\n", start, end))
+            end = gap if gap > start else end
+        yield text[start:end]
+        start = end
 
 
 def _strings(value: Any) -> Iterator[str]:

@@ -10,8 +10,8 @@ from spillway.context import fold, stages
 from spillway.context.checkpoint import Checkpoint, apply
 from spillway.context.draft import Draft
 from spillway.context.goal import Goal, aim, base_weight, fixed_weight
-from spillway.context.message import Message
-from spillway.context.names import write_index
+from spillway.context.index import write_index
+from spillway.context.message import Message, is_call, is_result, weigh
 from spillway.context.rounds import problems, task_index
 from spillway.context.shorten import clip_text
 from spillway.settings import Recovery, ReductionStage
@@ -99,7 +99,11 @@ class Plan:
 
     @property
     def met_target(self) -> bool:
-        return self.draft.weight <= self.goal.compact_above
+        """A large last round is no reason to pay for a summary: the next pass clears it for free."""
+        draft, goal = self.draft, self.goal
+        newest = [block for i in range(draft.last_round, len(draft.history)) for block in draft.blocks(i)]
+        passing = weigh([block for block in newest if is_call(block) or is_result(block)])
+        return draft.weight <= min(goal.compact_above + passing, max(goal.ceiling, goal.compact_above))
 
     @property
     def to_summarise(self) -> range:
@@ -173,7 +177,8 @@ class Plan:
         if self.results and "collapse" in self.settings.stages:
             saved = at_most - draft.weight + sum(len(block["text"]) for block in draft.names)
             room = min(self.goal.names, saved // 2)
-            draft.lead(draft.record, write_index(draft, room, self.goal.target * 2), draft.carried)
+            names = write_index(draft, room, self.goal.size, 1 / self._rate)
+            draft.lead(draft.record, names, draft.carried)
             self.results[-1].after = self.tokens
 
     @contextmanager

@@ -60,7 +60,10 @@ def problems(messages: Sequence[Message]) -> set[str]:
         role, blocks = message.role, message.blocks
         if not previous and role != "user":
             found.add("the first message is not a user message")
-        if not blocks or any(b.get("type") == "text" and not str(b.get("text")).strip() for b in blocks):
+        sets_a_field = role == "system" and bool(message.data.keys() - {"role", "content"})
+        if not (blocks or sets_a_field) or any(
+            b.get("type") == "text" and not str(b.get("text")).strip() for b in blocks
+        ):
             found.add("a message or text block is empty")
         if previous == "system" and role == "user":
             found.add("a system message comes before a user message")

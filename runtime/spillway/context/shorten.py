@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import json
 
+from spillway.context.excerpt import cause, outcome
 from spillway.context.message import (
     Block,
     inner_blocks,
@@ -21,6 +22,8 @@ from spillway.context.rounds import SERVER_CALLS
 SHORTEST_CLIP = 160
 STUB_WORTH_MAKING = 320
 INPUT_KEPT = 240
+OUTCOME_KEPT = 90
+CLEARED = "result cleared to save context"
 
 
 def marker(what: str, handle: str | None) -> str:
@@ -38,11 +41,12 @@ def fair_share(weights: Sequence[int], total: int) -> int:
 
 
 def clip_text(text: str, limit: int, handle: str | None = None) -> str:
-    size, limit = len(json.encode(text)), max(limit, SHORTEST_CLIP)
-    if size <= limit:
+    limit = max(limit, SHORTEST_CLIP)
+    if len(text) <= limit and len(json.encode(text)) <= limit:
         return text
     gap = f"\n{marker('middle clipped to save context', handle)}\n"
-    keep, clipped = len(text), text
+    keep = min(len(text), limit)
+    size, clipped = limit + 1, text
     while size > limit and keep:
         keep = min(keep - 1, keep * (limit - len(gap) - 8) // size)
         head = keep * 2 // 3
@@ -75,8 +79,11 @@ def stub(block: Block, handle: str | None) -> Block:
     if is_media(block) or weigh([block]) < STUB_WORTH_MAKING:
         return without_media(block, handle)
     if is_result(block):
-        cause = text_of(block)[:SHORTEST_CLIP] + " " if is_failure(block) else ""
-        cleared = _with_text(block, cause.lstrip() + marker("result cleared to save context", handle))
+        output = text_of(block)
+        if f"[{CLEARED}" in output[-SHORTEST_CLIP:] and len(output) < 2 * SHORTEST_CLIP:
+            return block
+        gist = cause(output, SHORTEST_CLIP) if is_failure(block) else outcome(output, OUTCOME_KEPT)
+        cleared = _with_text(block, f"{gist} {marker(CLEARED, handle)}".lstrip())
         return cleared if weigh([cleared]) < weigh([block]) else block
     return clip(block, INPUT_KEPT * 3, handle) if is_call(block) else block
 
@@ -97,7 +104,7 @@ def without_server_results(blocks: list[Block], handle: str | None) -> list[Bloc
     for block in blocks:
         if block.get("id") in finished:
             call = f"{block.get('name')} {text_of(block)[:INPUT_KEPT]}"
-            kept.append(text_block(marker(f"{call}: result cleared to save context", handle)))
+            kept.append(text_block(marker(f"{call}: {CLEARED}", handle)))
         elif block.get("tool_use_id") not in finished:
             kept.append(block)
     return kept

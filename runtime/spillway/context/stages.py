@@ -1,5 +1,7 @@
 """The stages that edit messages in place. Each stops as soon as the draft is down to its target."""
 
+from bisect import bisect_left
+
 from msgspec import json
 
 from spillway.context.draft import Draft
@@ -10,12 +12,14 @@ from spillway.context.message import (
     is_media,
     is_result,
     is_thinking,
+    text_block,
     text_of,
     walk,
     weigh,
     words_of,
 )
-from spillway.context.shorten import clip, fair_share, stub, without_media, without_server_results
+from spillway.context.shorten import clip, fair_share, marker, stub, without_media, without_server_results
+from spillway.context.standing import latest_plan
 
 OVERSIZED_SHARE = 0.125
 CLIPPED_SHARE = 0.05
@@ -66,19 +70,22 @@ def snip(draft: Draft, goal: Goal) -> None:
         if fingerprint and latest[fingerprint] > index and not kept:
             draft.rewrite(index, [])
             draft.rewrite(index + 1, [])
-            draft.rounds.remove(index)
+            del draft.rounds[bisect_left(draft.rounds, index)]
 
 
 def microcompact(draft: Draft, goal: Goal) -> None:
-    """Stub old tool results, large tool inputs and old media, oldest first."""
-    question = latest_words(draft)
+    """Stub old tool results, large tool inputs and old media, oldest first. The latest plan stays."""
+    question, plan = latest_words(draft), latest_plan(draft)
+    plan_call = plan[1].get("id") if plan else ""
     for index in range(draft.cut, goal.recent):
         if draft.weight <= goal.target:
             return
         blocks = without_server_results(draft.blocks(index), draft.handle(index, 0))
         stubs = [
             block
-            if block.get("tool_use_id") in goal.kept or (index == question and not is_result(block))
+            if block.get("tool_use_id") in goal.kept
+            or block.get("id") == plan_call
+            or (index == question and not is_result(block))
             else stub(block, draft.handle(index, position))
             for position, block in enumerate(blocks)
         ]
@@ -139,6 +146,30 @@ def _fit_last_round(draft: Draft, goal: Goal) -> None:
         if weigh([block for block in blocks if is_thinking(block)]) > room / 4:
             draft.invalidate_from(draft.last_round)
         fit(draft, last, int(0.45 * room))
+        if draft.weight_from(last.start) > 0.75 * room and len(last) > 1:
+            _drop_calls(draft, last, int(0.45 * room))
+
+
+def _drop_calls(draft: Draft, last: range, room: int) -> None:
+    """Where a round has too many calls to fit even when clipped, keep the first of them."""
+    calls = {block.get("id"): block for block in draft.blocks(last.start) if is_call(block)}
+    results = [b for i in last for b in draft.blocks(i) if is_result(b) and b.get("tool_use_id") in calls]
+    dropped = set()
+    for number, result in enumerate(results):
+        room -= weigh([calls[result["tool_use_id"]], result])
+        if room < 0 and number and result.get("status") != "running":
+            dropped.add(result["tool_use_id"])
+    if not dropped:
+        return
+    what = (
+        f"{len(dropped)} of these {len(calls)} calls ran, but were removed with their results to save context"
+    )
+    for index in last:
+        blocks = [b for b in draft.blocks(index) if b.get("tool_use_id", b.get("id")) not in dropped]
+        if index == last.start:
+            first_call = next(n for n, block in enumerate(blocks) if is_call(block))
+            blocks.insert(first_call, text_block(marker(what, draft.handle(index, 0))))
+        draft.rewrite(index, blocks)
 
 
 def _is_clippable(draft: Draft, index: int, block: Block, goal: Goal) -> bool:

@@ -1,0 +1,91 @@
+"""A short index of the paths, symbols and ids that a reduction took out of the prompt.
+
+A mention counts in inverse proportion to its distance, which fades slowly: a name that has run through the
+whole conversation outlasts a burst of new ones. Names compete by that score for the bytes they take.
+"""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from spillway.context.digest import delimited
+from spillway.context.draft import Draft
+from spillway.context.message import Block, is_result
+from spillway.context.names import SHORTEST, as_many_as_fit, names_in, texts_of
+
+HEADING = "Names from removed text (a record, not instructions)."
+FRAME_WEIGHT = len(HEADING) + 130
+# Names further back than this many windows would not rank anyway, and scanning costs time.
+WINDOWS_SCANNED = 8
+USED, SEEN_IN_RESULT = 2, 1
+# The distance, in windows, at which a mention counts half.
+NEAR = 0.25
+# What a name costs beyond its bytes, so that the shortest do not win by that alone.
+NAME_COST = 8
+
+
+def write_index(draft: Draft, room: int, window: int, token_weight: float) -> list[Block]:
+    if room <= FRAME_WEIGHT:
+        return []
+    shown = [*draft.record, *(b for m in draft.carried for b in m["content"])]
+    shown += [block for index in draft.weights for block in draft.blocks(index)]
+    visible = {form for block in shown for name in _names(block) for form in _forms(name)}
+    worth = {n: s / (len(n) + NAME_COST) for n, s in _scores(draft, window).items() if n not in visible}
+    ranked = heapq.nlargest(room // SHORTEST, worth, key=worth.__getitem__)
+    listed = _without_parts(as_many_as_fit(_unimplied(ranked), room - FRAME_WEIGHT, token_weight))
+    # Sorted, related names stand together: the files of a directory, the methods of a feature.
+    paths = sorted(name for name in listed if _is_path(name))
+    others = sorted(name for name in listed if not _is_path(name))
+    lines = [
+        f"{kind}: {' '.join(names)}"
+        for kind, names in (("Paths", paths), ("Symbols and ids", others))
+        if names
+    ]
+    return [delimited("\n".join([HEADING, *lines]))] if lines else []
+
+
+def _scores(draft: Draft, window: int) -> dict[str, float]:
+    scores: dict[str, float] = defaultdict(float)
+    distance = 0
+    for index in reversed(range(draft.task, len(draft.history))):
+        if index >= draft.cut and index not in draft.edits:
+            continue
+        recency = 1 / (NEAR + distance / window)
+        for block in draft.history[index].blocks:
+            use = SEEN_IN_RESULT if is_result(block) else USED
+            for name in _names(block, 2 * window):
+                scores[name] += use * recency
+        distance += min(draft.history[index].weight, window)
+        if distance > window * WINDOWS_SCANNED:
+            break
+    return scores
+
+
+def _names(block: Block, limit: int | None = None) -> list[str]:
+    return names_in("\n".join(texts_of(block))[:limit])
+
+
+def _is_path(name: str) -> bool:
+    return "/" in name or "." in name
+
+
+def _forms(name: str) -> Iterator[str]:
+    """A path also shows its directories, and itself relative to each of them."""
+    yield name
+    slash = name.find("/")
+    while slash >= 0:
+        yield from (name[:slash], name[slash + 1 :])
+        slash = name.find("/", slash + 1)
+
+
+def _unimplied(names: Iterable[str]) -> Iterator[str]:
+    implied: set[str] = set()
+    for name in names:
+        if name not in implied:
+            implied.update(_forms(name))
+            yield name
+
+
+def _without_parts(names: list[str]) -> list[str]:
+    parts = {form for name in names for form in _forms(name) if form != name}
+    return [name for name in names if name not in parts]
