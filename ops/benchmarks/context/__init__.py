@@ -1,0 +1,1 @@
+"""What keeping a conversation inside its window costs, and what the agent still knows afterwards."""
