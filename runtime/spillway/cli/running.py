@@ -1,6 +1,7 @@
 """Running a command's coroutine, with failures as messages."""
 
 import errno
+import gc
 import os
 import sys
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
@@ -12,6 +13,7 @@ import click
 T = TypeVar("T")
 
 OPEN_FILES = 65_536
+YOUNG_OBJECTS = 20_000
 
 
 def run(main: Coroutine[Any, Any, T]) -> T:
@@ -51,6 +53,13 @@ def raise_open_file_limit() -> None:
         wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, OPEN_FILES)
         with suppress(ValueError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+
+
+def calm_garbage_collector() -> None:
+    """Call once started. What exists by then stays for good, and requests leave few cycles behind."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(YOUNG_OBJECTS)
 
 
 def log_stray_exception(loop: object, context: dict[str, Any]) -> None:

@@ -1,5 +1,6 @@
 """A checkpoint says how the first messages of a history read in the prompt. The history never changes."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from typing import Any
@@ -8,6 +9,8 @@ from msgspec import Struct, field
 
 from spillway.context.gauge import Gauge
 from spillway.context.message import Block, Message, is_thinking, unmarked, walk
+
+_has_marker = re.compile(rb'"cache_control"').search
 
 
 class Checkpoint(Struct, frozen=True, kw_only=True):
@@ -78,6 +81,6 @@ def marked(message: Message, marker: Any) -> Message:
 
 
 def _first_marker(message: Message) -> Any:
-    if b'"cache_control"' not in message.raw:
+    if not _has_marker(message.view):
         return None
     return next(filter(None, (block.get("cache_control") for block in walk(message.blocks))), None)

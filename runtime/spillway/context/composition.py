@@ -30,14 +30,14 @@ def compose(prompt: Sequence[Message], *, system: int, tools: int, weight: int, 
     results: Counter[str] = Counter()
     for message in prompt:
         try:
-            blocks = _decode(message.raw).content
+            blocks = _decode(message.view).content
         except (DecodeError, UnicodeDecodeError):
             continue
         for block in () if isinstance(blocks, str) else blocks:
             if block.name:
                 names[block.id] = block.name
             elif block.tool_use_id in names:
-                results[names[block.tool_use_id]] += len(block.content) * message.weight // len(message.raw)
+                results[names[block.tool_use_id]] += len(block.content) * message.weight // len(message.view)
     rate = tokens / max(weight, 1)
     largest = {name: round(size * rate) for name, size in results.most_common(LARGEST)}
     return Composition(tokens, round(system * rate), round(tools * rate), largest)

@@ -21,6 +21,14 @@ def prefix_keys(scope: bytes, history: Sequence[Message], lengths: Iterable[int]
     return keys
 
 
+def exact_key(scope: bytes, history: Sequence[Message], lengths: Sequence[int]) -> bytes:
+    """Stands for all that `prefix_keys` would be given, byte for byte, at a fraction of its cost."""
+    running = hashlib.sha256(scope + json.encode(lengths))
+    for message in history[: max(lengths)]:
+        running.update(message.view)
+    return running.digest()
+
+
 def _essence(blocks: list[Block]) -> list[Block]:
     """Without what clients vary between requests: markers, nulls, string shorthand and old thinking."""
     kept = []

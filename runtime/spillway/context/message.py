@@ -4,10 +4,11 @@ Weight is the unit of size here: bytes of JSON, with media counted as the text t
 A `Gauge` turns it into tokens.
 """
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
-from msgspec import json
+from msgspec import Raw, json
 
 Block = dict[str, Any]
 
@@ -19,20 +20,25 @@ IMAGE_WEIGHT = 1600 * BYTES_PER_TOKEN
 PDF_BYTES_PER_WEIGHT = 8
 PDF_WEIGHT = 10_000 * BYTES_PER_TOKEN
 
+# Patterns search a view without copying it.
+_has_escapes = re.compile(rb"\\u").search
+_has_source = re.compile(rb'"source"').search
+
 
 class Message:
     """One message, parsed only when something looks inside. Neither it nor its blocks may be changed."""
 
-    __slots__ = ("_data", "raw", "weight")
+    __slots__ = ("_data", "view", "weight")
 
-    def __init__(self, raw: bytes, data: dict[str, Any] | None = None) -> None:
-        self.raw = raw
+    def __init__(self, raw: bytes | Raw, data: dict[str, Any] | None = None) -> None:
+        self.view = raw
+        """Its bytes, which may still lie inside their request's body."""
         self._data = data
         self.weight = len(raw)
-        if b"\\u" in raw:
+        if _has_escapes(raw):
             # Some clients escape every non-Latin character, at three times its size.
-            self.weight -= 4 * raw.count(b"\\u")
-        if b'"source"' in raw:
+            self.weight -= 4 * self.raw.count(b"\\u")
+        if _has_source(raw):
             self.weight += media_correction(self.blocks)
 
     @classmethod
@@ -40,9 +46,14 @@ class Message:
         return cls(json.encode(data), data)
 
     @property
+    def raw(self) -> bytes:
+        raw = self.view = bytes(self.view)
+        return raw
+
+    @property
     def data(self) -> dict[str, Any]:
         if self._data is None:
-            self._data = json.decode(self.raw, type=dict)
+            self._data = json.decode(self.view, type=dict)
         return self._data
 
     @property

@@ -57,7 +57,7 @@ class Request(Struct, frozen=True, kw_only=True):
             if budget >= max_tokens:
                 del values["thinking"]
         sent = _with_cache_markers(messages) if self.owned else messages
-        return b"".join((json.encode(values)[:-1], b',"messages":[', b",".join([m.raw for m in sent]), b"]}"))
+        return json.encode({**values, "messages": [Raw(message.view) for message in sent]})
 
 
 def _with_cache_markers(messages: Sequence[Message]) -> list[Message]:

@@ -1,6 +1,6 @@
 """Whose request this is: the scope of its checkpoints, and the labels that operators see."""
 
-import hmac
+import hashlib
 from collections.abc import Mapping
 
 from msgspec import Struct
@@ -32,7 +32,7 @@ def identify(headers: Mapping[str, str], secret: bytes, owner: str) -> Caller:
     if named and named is session and (subagent := headers.get("x-claude-code-agent-id")):
         named = f"{session}/{subagent}"
     agent = headers.get("spillway-agent") or ("claude-code" if session else DEFAULT_AGENT)
-    scope = hmac.digest(secret, basis.encode(errors="surrogateescape"), "sha256")
+    scope = hashlib.blake2s(basis.encode(errors="surrogateescape"), key=secret).digest()
     return Caller(scope, owner, _label(agent), _label(named) if named else None)
 
 

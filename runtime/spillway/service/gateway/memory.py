@@ -10,7 +10,7 @@ from msgspec import json
 from msgspec.structs import replace
 
 from spillway.context.checkpoint import Checkpoint
-from spillway.context.keys import prefix_keys
+from spillway.context.keys import exact_key, prefix_keys
 from spillway.send.offload import offloaded
 from spillway.send.ports import Memory
 from spillway.send.request import Request
@@ -93,9 +93,14 @@ class GatewayMemory(Memory):
 
     async def _keys(self, lengths: Iterable[int]) -> list[bytes]:
         scope, history = self._caller.scope, self._request.history
-        size = len(self._request.original or b"")
-        keys = await offloaded(lambda: prefix_keys(scope, history, set(lengths)), size, above=LARGE)
-        return list(keys.values())
+        size, wanted, known = len(self._request.original or b""), sorted(set(lengths)), self._shelf.known_keys
+        exact = await offloaded(lambda: exact_key(scope, history, wanted), size, above=LARGE)
+        if (keys := known.get(exact)) is None:
+            found = await offloaded(lambda: prefix_keys(scope, history, wanted), size, above=LARGE)
+            keys = list(found.values())
+            if len(keys) <= known.maxsize:
+                known[exact] = keys
+        return keys
 
     def _scoped(self, key: bytes) -> bytes:
         return hashlib.sha256(self._caller.scope + key).digest()

@@ -25,7 +25,7 @@ def parse(body: bytes, headers: Mapping[str, str], settings: Recovery) -> Reques
     output_limit = _output_limit(headers, settings)
     try:
         values = _object(body)
-        history = [Message(bytes(raw)) for raw in _array(values.pop("messages"))]
+        history = list(map(Message, _array(values.pop("messages"))))
         max_tokens = _integer(values["max_tokens"]) if "max_tokens" in values else 0
         fields = Fields(values)
         model = _string(values["model"])

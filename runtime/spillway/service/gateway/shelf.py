@@ -16,6 +16,7 @@ NOTE_SECONDS = 600
 SPARE_BYTES = 32 * 2**20
 SPARES_PER_ROOT = 4
 ENTRY_BYTES = 500
+KEYS_KNOWN = 50_000
 
 
 class Spare(Struct, frozen=True):
@@ -30,6 +31,8 @@ class Shelf:
         self._store, self._listener = store, listener
         self._spares: LRUCache[bytes, list[Spare]] = LRUCache(SPARE_BYTES, _size)
         self._notes: TTLCache[bytes, str] = TTLCache(256, NOTE_SECONDS)
+        self.known_keys: LRUCache[bytes, list[bytes]] = LRUCache(KEYS_KNOWN, len)
+        """By `exact_key`: most clients resend the very same bytes."""
 
     async def find(
         self, root: bytes, at_most: int, keys_for: Callable[[list[int]], Awaitable[list[bytes]]]
