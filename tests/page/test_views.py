@@ -2,6 +2,7 @@
 
 import asyncio
 
+import psycopg
 import pytest
 from click.testing import CliRunner
 
@@ -9,6 +10,7 @@ from spillway.cli import main
 from spillway_telemetry.records import Reduced, Removal, ToolRan
 from tests.page.traffic import SECRET, history, html, send
 from tests.store.helpers import attempted, ended, info, play
+from tests.support.postgres import Postgres
 
 
 async def explain(*arguments):
@@ -76,6 +78,14 @@ async def test_explain_names_what_is_missing_and_creates_nothing(service, store_
     result = await explain("absent", "--store", tmp_path / "typo.db")
     assert result.exit_code == 1 and "no store" in result.output
     assert not (tmp_path / "typo.db").exists()
+
+
+async def test_explain_leaves_an_empty_database_empty():
+    with Postgres() as server:
+        url = server.fresh_database()
+        assert "no store" in (await explain("absent", "--store", url)).output
+        with psycopg.connect(url) as connection:
+            assert connection.execute("SELECT 1 FROM pg_tables WHERE schemaname = 'public'").fetchall() == []
 
 
 @pytest.mark.parametrize(

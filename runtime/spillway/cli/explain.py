@@ -25,10 +25,10 @@ def explain(send: str, store: str | None, config: Path | None) -> None:
     from spillway.explain import send as explaining
     from spillway.explain.terminal import render
     from spillway.store import Store, StoreError
+    from spillway.store.existing import require_existing
 
     async def read(location: str) -> Group:
-        if "://" not in location and "=" not in location and not Path(location).expanduser().exists():
-            raise StoreError(f"There is no store at {location}. Name the service's with --store.")
+        require_existing(location)
         opened = await Store.open(location)
         try:
             report = await opened.reports.send(send)

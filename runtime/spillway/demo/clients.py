@@ -2,6 +2,7 @@
 
 import asyncio
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Sequence
 from random import Random
 from typing import Any
@@ -41,7 +42,8 @@ class Chat(ABC):
 
     async def ask(self, *extras: Json | Say | Fault, sentences: int = 4) -> bool:
         """One turn of the user's, to its end. `extras` are blocks to attach and cues for the provider."""
-        cue = self._provider.cue(*(extra for extra in extras if not isinstance(extra, dict)))
+        cue = f"ticket-{self.random.getrandbits(40)}"
+        self._provider.cues[cue] = deque(extra for extra in extras if not isinstance(extra, dict))
         text = {"type": "text", "text": f"{workplace.prose(self.random, sentences)} See {cue}."}
         return await self._turn([*(extra for extra in extras if isinstance(extra, dict)), text])
 
@@ -103,7 +105,7 @@ class GatewayChat(Chat):
                 reply.add(event)
         else:
             reply.read_json(raw)
-        return [] if reply.error else reply.content()
+        return reply.content() if reply.stop_reason in ("end_turn", "tool_use") else []
 
 
 class LoopChat(Chat):

@@ -91,12 +91,6 @@ async def releasing(chat: LoopChat) -> None:
     await chat.work(6)
 
 
-async def triage(chat: LoopChat) -> None:
-    """In reactive mode: drains and a compaction, and then rejections without numbers."""
-    await chat.work(7, sentences=420)
-    await hidden_window(chat)
-
-
 async def drafting(chat: LoopChat) -> None:
     await long_replies(chat)
     await chat.work(10, sentences=300)
@@ -122,7 +116,7 @@ CAST: list[Part] = [
     (GatewayChat, Role("data-migrator", SONNET, ["look_up"], topic="migrate"), hidden_window),
     (GatewayChat, Role("sales-assistant", HAIKU, ["look_up"], {"mode": "observe"}, "lead"), unprotected),
     (LoopChat, Role("release-manager", OPUS, CODE_TOOLS, options=RELEASING), releasing),
-    (LoopChat, Role("oncall-triage", SONNET, ["query_logs", "run_sql"], REACTIVE), triage),
+    (LoopChat, Role("oncall-triage", SONNET, ["query_logs", "look_up"], REACTIVE), hidden_window),
     (LoopChat, Role("contract-drafter", SONNET, ["look_up"]), drafting),
     (
         LoopChat,

@@ -102,11 +102,11 @@ def _facts(report: SendReport, attempts: Sequence[r.Attempted]) -> dict[str, str
     callers = TRACEPARENT.match(info.traceparent or "")
     facts = {
         "Send": info.id,
-        "Trace": info.trace_id or (f"{callers[1]} (the caller's)" if callers else "not traced"),
+        "Model": info.model,
         "Started": words.moment(report.started_at),
+        "Trace": info.trace_id or (f"{callers[1]} (the caller's)" if callers else "not traced"),
         "Took": f"{words.duration(took / 1e9)}, {words.counted(report.tally.steps, 'step')}, "
         + words.counted(len(attempts), "request"),
-        "Model": info.model,
     }
     if last := next((each for each in reversed(attempts) if each.purpose == "step"), None):
         window = f" of {last.window:,}" if last.window else ""

@@ -39,7 +39,7 @@ def render(report: SendReport, send: Explanation) -> Iterator[RenderableType]:
         "No request has ended yet.",
     )
     yield from _section(
-        "What fills the prompt",
+        "What fills the prompt (estimated)",
         ("Part", "Tokens", "Share"),
         [(part.name, part.tokens, f"{part.share:.0%}") for part in send.prompt],
         "Not measured.",
