@@ -112,3 +112,14 @@ async def test_a_crashed_send_can_be_cancelled_without_a_call(scene):
         await until(lambda: sim.requests)
     assert (await survivor().cancel()).status == "cancelled"
     assert len(sim.requests) == 1
+
+
+async def test_a_send_that_keeps_killing_its_holder_ends(scene):
+    sim, victim, _, survivor = scene
+    sim.script(*[Fault.stall(60)] * 21)
+    for life in range(21):
+        async with victim(life):
+            await until(lambda life=life: len(sim.requests) > life)
+    result = await survivor().resume()
+    assert (result.status, len(sim.requests)) == ("failed", 21)
+    assert "lost its holder" in result.error.message

@@ -1,6 +1,9 @@
 """What only the library does."""
 
 import asyncio
+import os
+import subprocess
+import sys
 from contextlib import aclosing
 
 import pytest
@@ -18,6 +21,20 @@ async def test_without_a_client_it_follows_the_sdks_variables(monkeypatch):
         async with spillway.Agent(model=MODEL, client=None) as agent:
             assert (await agent.conversation().send("Hello.")).status == "completed"
     assert isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider)
+
+
+async def test_a_script_needs_neither_one_event_loop_nor_a_close():
+    script = f"""
+import asyncio, spillway
+conversation = spillway.Agent({MODEL!r}).conversation()
+for _ in range(2):
+    print(asyncio.run(conversation.send("Hello.")).attempts)
+"""
+    async with Simulator().serve() as upstream:
+        environment = {**os.environ, "ANTHROPIC_BASE_URL": upstream}
+        command = [sys.executable, "-c", script]
+        ran = await asyncio.to_thread(subprocess.run, command, env=environment, capture_output=True)
+    assert (ran.stdout.split(), ran.stderr) == ([b"1", b"1"], b"")
 
 
 async def test_giving_up_on_a_send_cancels_it():

@@ -2,6 +2,7 @@ import asyncio
 import re
 import sys
 import threading
+from itertools import pairwise
 from pathlib import Path
 
 import spillway
@@ -111,7 +112,7 @@ async def test_a_fact_from_step_3_comes_back_whole_after_ten_windows(opened):
         result = await conversation.send("Read every page.")
         assert (result.status, result.steps) == ("completed", 503)
     sizes = [seen.prompt_tokens for seen in door.steps]
-    assert sum(max(b - a, 0) for a, b in zip(sizes, sizes[1:], strict=False)) > 10 * window
+    assert sum(max(b - a, 0) for a, b in pairwise(sizes)) > 10 * window
     assert prose(150, 12345) not in door.steps[500].raw.decode()
     assert fact in door.steps[-1].body["messages"][-1]["content"][0]["content"]
 

@@ -40,30 +40,38 @@ def as_tool(tool: Tool | Callable[..., Any]) -> Tool:
 
 
 class LazyTransport:
-    """Makes its client at the first call, and in a thread: importing the SDK takes over a second."""
+    """Makes its client at the first call, and in a thread: importing the SDK takes over a second.
+
+    A task owns the client, so that it closes with its event loop even in a program that never closes it.
+    """
 
     def __init__(self, make_client: Callable[[], Any], betas: Sequence[str]) -> None:
         self._make_client, self._betas = make_client, betas
-        self._making: asyncio.Future[Any] | None = None
-        self._transport: Transport | None = None
+        self._owner: asyncio.Task[None] | None = None
+        self._made: asyncio.Future[Transport]
 
     async def post(self, body: bytes, purpose: Purpose) -> Response:
-        return await (self._transport or await self._connect()).post(body, purpose)
+        return await (await self._transport()).post(body, purpose)
 
     async def limits(self, model: str) -> ModelLimits:
-        return await (self._transport or await self._connect()).limits(model)
+        return await (await self._transport()).limits(model)
 
     async def close(self) -> None:
-        making, self._making, self._transport = self._making, None, None
-        if making:
-            await (await making).close()
+        if self._owner and self._owner.cancel():
+            await asyncio.wait([self._owner])
 
-    async def _connect(self) -> Transport:
-        making = self._making = self._making or asyncio.ensure_future(asyncio.to_thread(self._make_client))
+    def _transport(self) -> asyncio.Future[Transport]:
+        if self._owner is None or self._owner.done():
+            self._made = asyncio.get_running_loop().create_future()
+            self._owner = asyncio.create_task(self._own(self._made))
+        return asyncio.shield(self._made)
+
+    async def _own(self, made: asyncio.Future[Transport]) -> None:
         try:
-            client = await asyncio.shield(making)
-        except Exception:
-            self._making = None
-            raise
-        self._transport = SdkTransport(client, self._betas)
-        return self._transport
+            client = await asyncio.to_thread(self._make_client)
+        except Exception as error:
+            made.set_exception(error)
+            return
+        async with client:
+            made.set_result(SdkTransport(client, self._betas))
+            await asyncio.Event().wait()
