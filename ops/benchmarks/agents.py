@@ -20,11 +20,14 @@ WARM_UP = Script(steps=5)
 SCRIPTS = {"burst": Script(steps=STEPS), "paced": Script(delivery="paced", pause=0.002, steps=STEPS)}
 PEERS = {
     "SDK `tool_runner`": ("sdk", "sdk_tool_runner"),
+    "SDK `tool_runner` on aiohttp": ("sdk", "sdk_tool_runner aiohttp"),
     "SDK `messages.stream`": ("sdk", "sdk_stream"),
+    "SDK `messages.stream` on aiohttp": ("sdk", "sdk_stream aiohttp"),
     "Pydantic AI": ("pydantic-ai", "with_pydantic_ai"),
     "LangChain": ("langchain", "with_langchain"),
     "Strands": ("strands", "with_strands"),
 }
+FLOOR = "floor: the SDK's transport alone"
 
 
 class Loop(NamedTuple):
@@ -37,33 +40,33 @@ async def cpu(bench: Bench) -> list[Row]:
     rows = []
     async with AsyncExitStack() as stack:
         ours = await our_loops(bench, stack)
-        loops = ours | {
-            name: await _worker(bench, stack, peers.program(peer), module, traced=False)
-            for name, (peer, module) in PEERS.items()
+        others = {
+            name: await _worker(bench, stack, peers.program(peer), program, traced=False)
+            for name, (peer, program) in {**PEERS, FLOOR: ("sdk", "floor aiohttp")}.items()
         }
+        loops = ours | others
         for loop in loops.values():
             await step_ms(bench, loop, WARM_UP)
         for delivery, script in SCRIPTS.items():
-            figures = await bench.medians(
-                loops, lambda name, script=script: step_ms(bench, loops[name], script)
-            )
-            fastest, *others = sorted(PEERS, key=figures.__getitem__)
-            pairs = [
-                *((door, fastest, "1/2") for door in ours),
-                *(("library", peer, None) for peer in others),
-            ]
+            ms = await bench.medians(loops, lambda name, script=script: step_ms(bench, loops[name], script))
+            fastest = min(PEERS, key=ms.__getitem__)
+            pairs = [(door, fastest, "1/2") for door in ours]
+            pairs += [("library", name, None) for name in others if name != fastest]
             rows += [
-                Row(f"Step, {delivery}, {door}", "ms", figures[door], peer, figures[peer], target)
+                Row(f"Step, {delivery}, {door}", "ms", ms[door], peer, ms[peer], target)
                 for door, peer, target in pairs
             ]
     return rows
 
 
 async def our_loops(bench: Bench, stack: AsyncExitStack) -> dict[str, Loop]:
-    service = await stack.enter_async_context(bench.spillway())
+    service, python = await stack.enter_async_context(bench.spillway()), Path(sys.executable)
+    over_http = partial(_converse_over_http, bench, service.url)
     return {
-        "library": await _worker(bench, stack, Path(sys.executable), "with_spillway", traced=True),
-        "service": Loop(service, partial(_converse_over_http, bench, service.url), traced=True),
+        "library": await _worker(bench, stack, python, "with_spillway", traced=True),
+        "library with events": await _worker(bench, stack, python, "with_spillway stream", traced=True),
+        "service": Loop(service, partial(over_http, events=False), traced=True),
+        "service with events": Loop(service, partial(over_http, events=True), traced=True),
     }
 
 
@@ -77,12 +80,13 @@ async def step_ms(bench: Bench, loop: Loop, script: Script) -> float:
     return await bench.cpu_seconds(loop.process, converse(), spans=spans) * 1000 / script.steps
 
 
-async def _worker(bench: Bench, stack: AsyncExitStack, python: Path, module: str, *, traced: bool) -> Loop:
+async def _worker(bench: Bench, stack: AsyncExitStack, python: Path, program: str, *, traced: bool) -> Loop:
     env = {
         "ANTHROPIC_BASE_URL": bench.upstream,
         **(bench.tracing if traced else {"OTEL_SDK_DISABLED": "true"}),
     }
-    command = (python, "-m", f"ops.benchmarks.loops.{module}")
+    module, *arguments = program.split()
+    command = (python, "-m", f"ops.benchmarks.loops.{module}", *arguments)
     process = await stack.enter_async_context(
         spawn(module, *command, folder=bench.new_folder(), env=env, piped=True)
     )
@@ -94,16 +98,16 @@ async def _worker(bench: Bench, stack: AsyncExitStack, python: Path, module: str
     return Loop(process, converse, traced)
 
 
-async def _converse_over_http(bench: Bench, url: str) -> str:
-    """The caller runs the tool, so each step is a request of its own, answered with a stream of events."""
+async def _converse_over_http(bench: Bench, url: str, *, events: bool) -> str:
+    """The caller runs the tool, so each step is a request of its own."""
     agent = {"model": MODEL, "max_tokens": MAX_TOKENS, "tools": [READ_TOOL]}
     async with bench.session.post(f"{url}/conversations", json=agent, raise_for_status=True) as response:
         sends = f"{url}/conversations/{(await response.json())['id']}/sends"
-    target, content, accept = sends, TASK, {"accept": "text/event-stream"}
+    target, content, accept = sends, TASK, {"accept": "text/event-stream"} if events else {}
     while True:
         async with bench.session.post(target, json={"content": content}, headers=accept) as response:
             response.raise_for_status()
-            result = events_of(await response.read())[-1]["result"]
+            result = events_of(await response.read())[-1]["result"] if events else await response.json()
         if result["status"] != "awaiting_tools":
             return result["content"][0]["text"]
         target, call = f"{sends}/{result['id']}/tool_results", result["content"][-1]

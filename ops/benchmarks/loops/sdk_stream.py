@@ -1,9 +1,6 @@
-from anthropic import AsyncAnthropic, DefaultAioHttpClient
-
 from ops.benchmarks.loops import work
+from ops.benchmarks.loops.sdk_client import client
 from ops.benchmarks.script import MAX_TOKENS, MODEL, READ_TOOL, TASK, read
-
-client = AsyncAnthropic(http_client=DefaultAioHttpClient())
 
 
 async def converse() -> str:

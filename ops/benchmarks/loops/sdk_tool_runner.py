@@ -1,9 +1,10 @@
-from anthropic import AsyncAnthropic, DefaultAioHttpClient, beta_async_tool
+from anthropic import beta_async_tool
 
 from ops.benchmarks.loops import work
+from ops.benchmarks.loops.sdk_client import client
 from ops.benchmarks.script import MAX_TOKENS, MODEL, TASK, read
 
-client, tool = AsyncAnthropic(http_client=DefaultAioHttpClient()), beta_async_tool(read)
+tool = beta_async_tool(read)
 
 
 async def converse() -> str:

@@ -1,3 +1,5 @@
+import sys
+
 from opentelemetry import trace
 
 from ops.benchmarks.loops import work
@@ -10,9 +12,13 @@ trace.set_tracer_provider(tracer_provider())
 agent = Agent(model=MODEL, max_tokens=MAX_TOKENS, tools=[read], store="spillway.db", listeners=[Metrics()])
 
 
-async def converse() -> str:
+async def send() -> str:
+    return (await agent.conversation().send(TASK)).content[0]["text"]
+
+
+async def stream() -> str:
     events = [event async for event in agent.conversation().stream(TASK)]
     return events[-1].result.content[0]["text"]
 
 
-work(converse)
+work(stream if "stream" in sys.argv else send)

@@ -12,7 +12,7 @@ DELTAS = "content_block_delta"
 LARGEST_EVENT = 64 * 2**20
 
 _DELTA_START = b"event: content_block_delta\ndata: "
-_DELTA_RUN = re.compile(rb"(?:event: content_block_delta\ndata: [^\n]*+\n\n)++")
+_DELTA_RUN = re.compile(rb"(?:event: content_block_delta\ndata: .*+\n\n)++")
 _PLAIN_EVENT = re.compile(rb"event: (\w++)\ndata: ([^\n]*+)\n\n")
 _BLANK_LINE = re.compile(rb"(?>\r\n|\n|\r){2}")
 
