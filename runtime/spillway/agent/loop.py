@@ -1,10 +1,8 @@
 """The agent loop. Its position is `Progress.phase`, which is stored, so any process can carry it on."""
 
 import asyncio
-import secrets
 
 from msgspec import json
-from msgspec.structs import replace
 
 from spillway.agent import replies, tool_round
 from spillway.agent.blueprint import Blueprint
@@ -16,12 +14,11 @@ from spillway.agent.toolbox import Toolbox
 from spillway.agent.tools.recall import recall_tool
 from spillway.context.gauge import Gauge
 from spillway.context.message import Block, is_call, text_block
-from spillway.context.plan import Plan, Prompt
 from spillway.send.driver import Driver, Step
 from spillway.send.output import salvage
 from spillway.send.request import Request
 from spillway.send.send import Send
-from spillway_telemetry.records import BudgetExhausted, Reduced, Status
+from spillway_telemetry.records import BudgetExhausted, Status
 
 CARRIES_ON = ("pause_turn", "compaction")
 UNUSABLE = ("refusal", "schema_enforcement_failed")
@@ -78,8 +75,6 @@ class Loop:
         self._toolbox = Toolbox(self._options, tools, recall, journal.learnt)
 
     async def _step(self) -> Step:
-        if self._journal.learnt.preamble != self._toolbox.preamble:
-            await self._unbind_thinking()
         request = Request(
             model=self._blueprint.model,
             max_tokens=self._options.max_tokens,
@@ -88,6 +83,9 @@ class Loop:
             owned=True,
             output_limit=self._send.settings.max_output_tokens,
         )
+        if self._journal.learnt.preamble != self._toolbox.preamble:
+            await self.driver.unbind_thinking(request)
+            self._journal.learnt.preamble = self._toolbox.preamble
         return await self.driver.step(request)
 
     def _keep(self, step: Step) -> None:
@@ -120,36 +118,6 @@ class Loop:
         await self._journal.confirm()
         turn = Turn(self._send, self._journal.messages, last_reply(self._journal))
         return await objection(hooks, turn, self._send, self._options.hook_timeout)
-
-    async def _unbind_thinking(self) -> None:
-        """Thinking is bound to the system prompt and the tools, so after a change it would be rejected."""
-        journal, fields = self._journal, self._toolbox.fields
-        if any(b'thinking"' in message.raw for message in journal.messages):
-            tokens = journal.gauge.estimate(fields.weight + sum(m.weight for m in journal.messages))
-            prompt = Prompt(
-                history=journal.messages,
-                checkpoint=journal.checkpoint,
-                overhead=fields.weight,
-                tokens=tokens,
-                recallable=True,
-            )
-            plan = Plan(prompt, self._send.settings, None)
-            await asyncio.to_thread(plan.strip_thinking)
-            if checkpoint := await asyncio.to_thread(plan.checkpoint):
-                new, parent = secrets.token_hex(8), journal.checkpoint.id if journal.checkpoint else None
-                await journal.commit(replace(checkpoint, id=new))
-                self._send.emit(
-                    Reduced(
-                        stage="thinking",
-                        reason="proactive",
-                        tokens_before=tokens,
-                        tokens_after=plan.tokens,
-                        checkpoint=new,
-                        parent=parent,
-                    )
-                )
-        journal.gauge = replace(journal.gauge, edited=True)
-        journal.learnt.preamble = self._toolbox.preamble
 
     def _page_size(self) -> int:
         window = self.driver.view.window or UNKNOWN_WINDOW

@@ -14,6 +14,7 @@ from msgspec import Struct, json
 from msgspec.structs import replace
 
 from spillway.context.message import Block
+from spillway.context.plan import Plan
 from spillway.recovery.cascade import Action, Continue, Reduce, Resize, Surface, Trouble, Wait, decide
 from spillway.recovery.failure import Classification
 from spillway.send.attempt import Attempt
@@ -74,6 +75,14 @@ class Driver:
                     return Step(attempt, output, trouble.error)
         finally:
             self._close_step(result)
+
+    async def unbind_thinking(self, request: Request) -> None:
+        """Thinking is bound to the system prompt and the tools, so after a change it would be rejected."""
+        self._send.memory.gauge = replace(self._send.memory.gauge, edited=True)
+        if any(b'thinking"' in message.raw for message in request.history):
+            await self.view.begin(request)
+            await self.view.update(())
+            await self._reducer.edit(Plan.strip_thinking, "proactive")
 
     async def _attempt(self, output: Output) -> Attempt:
         view = self.view

@@ -66,10 +66,15 @@ class Reducer:
                 case "media":
                     return await self._stub_media(error)
                 case _:
-                    return await self._edit(Plan.strip_thinking)
+                    return await self.edit(Plan.strip_thinking)
         except UNREADABLE as fault:
             log.warning("The %s rung raised %s, and was skipped", rung, type(fault).__name__)
             return False
+
+    async def edit(self, change: Callable[[Plan], None], reason: Reason = "reactive") -> bool:
+        plan = await self._plan(self._view.window)
+        await self._work(lambda: change(plan))
+        return await self._commit(plan, reason)
 
     def _is_crowded(self) -> bool:
         return self._send.memory.gauge.is_crowded(
@@ -146,7 +151,7 @@ class Reducer:
         return await self._drop_media(keep=lambda _: False)
 
     async def _drop_media(self, keep: Callable[[int], bool]) -> bool:
-        return await self._edit(lambda plan: plan.drop_media(keep))
+        return await self.edit(lambda plan: plan.drop_media(keep))
 
     async def _reduce_unpaid(self, window: int) -> bool:
         plan = await self._plan(window, guessed=True)
@@ -156,11 +161,6 @@ class Reducer:
         if not plan.met_target and "compact" in self._send.settings.stages:
             await self._work(lambda: plan.compact(None))
         return plan.shrank and await self._commit(plan, "reactive")
-
-    async def _edit(self, change: Callable[[Plan], None]) -> bool:
-        plan = await self._plan(self._view.window)
-        await self._work(lambda: change(plan))
-        return await self._commit(plan, "reactive")
 
     async def _compact(self, plan: Plan, reason: Reason, budget: Budget) -> bool:
         send, view = self._send, self._view
