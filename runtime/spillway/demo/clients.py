@@ -68,7 +68,8 @@ class GatewayChat(Chat):
         super().__init__(role, number, http, provider)
         random = self.random
         name = f"{role.topic}-{random.choice(workplace.AREAS)}-{random.randint(1000, 9999)}"
-        self._headers = {"x-api-key": "demo", "spillway-agent": role.agent, "spillway-conversation": name}
+        # With one key, the simulator would repeat a reply that the window cut to whoever asked next.
+        self._headers = {"x-api-key": name, "spillway-agent": role.agent, "spillway-conversation": name}
         self._history: list[Json] = []
         self.fields: Json = {
             "model": role.model,

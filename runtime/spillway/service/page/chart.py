@@ -143,7 +143,7 @@ def _window_lines(columns: Sequence[tuple[float, float, int | None]], top: float
 
 
 def _round_numbers(low: int, high: int) -> range:
-    rough = max((high - low) / 5, 1)
+    rough = max((high - low) / 6, 1)
     power = 10 ** math.floor(math.log10(rough))
     stride = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
     return range(-(-low // stride) * stride, high + 1, stride)
