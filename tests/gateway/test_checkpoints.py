@@ -163,3 +163,11 @@ async def test_the_sdks_threaded_runner_falls_back_to_its_full_history():
     assert final.content[0].text == "Found it."
     assert "thread" in r.steps[1].body and "thread" not in r.steps[-1].body
     assert r.sim.invalid == []
+
+
+async def test_the_request_after_a_continuation_is_no_cache_miss():
+    async with rig(recovery={"max_output_tokens": 20_000}) as r:
+        r.sim.script(Say(prose(9000)))
+        for count in (4, 5):
+            await r.ask(tool_work(count), max_tokens=8000, stream=True, cache_control=MARKER)
+    assert [record.cache_miss for record in r.of(Attempted)] == [None, None, None]

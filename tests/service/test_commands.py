@@ -37,7 +37,7 @@ def owners(path, table):
         ("serve --port 0 --store missing/spillway.db", "directory does not exist"),
         ("serve --port 0 --store postgresql://me:hunter2@127.0.0.1:{closed}/db", "Cannot use the store"),
         ("serve --port 0 --upstream http://me:hunter2@127.0.0.1:{closed}", "must not hold a user"),
-        ("purge ada", "There is no store at spillway.db"),
+        ("purge ada", "Found no store at"),
     ],
 )
 def test_a_failure_to_start_is_one_line(arguments, message, tmp_path):
@@ -81,7 +81,7 @@ async def test_purge_removes_one_callers_data_from_a_running_service(sim, tmp_pa
             await outcome(r.post(dialogue(40), {"spillway-token": name}))
         await until(lambda: owners(path, "report_sends") == {"ada", "bob"})
         done = await asyncio.to_thread(spillway, "purge", "ada", cwd=tmp_path)
-        assert done.returncode == 0 and "checkpoints 1" in done.stdout
+        assert done.returncode == 0 and "checkpoints 2" in done.stdout
         assert [owners(path, table) for table in ("checkpoints", "notes", "report_sends")] == [{"bob"}] * 3
 
         paid = len(r.summaries)

@@ -55,7 +55,7 @@ async def objection(hooks: Sequence[StopHook], turn: Turn, send: Send, seconds: 
             log.warning("The stop hook %s raised %s", name, type(ran.error).__name__)
         else:
             outcome = "timeout"
-        send.emit(HookRan(hook=name, outcome=outcome), since=started)
+        send.emit(HookRan(step=send.state.steps, hook=name, outcome=outcome), since=started)
         if outcome == "blocked":
             return ran.value
     return None

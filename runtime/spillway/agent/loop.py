@@ -62,7 +62,7 @@ class Loop:
                 progress.phase = "reply"
 
             else:
-                send.emit(BudgetExhausted(budget="hook"))
+                send.emit(BudgetExhausted(step=send.state.steps, budget="hook"))
                 return "hook_limit"
 
     async def _prepare(self) -> None:

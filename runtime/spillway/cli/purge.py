@@ -19,12 +19,11 @@ def purge(owner: str, store: str | None, config: Path | None) -> None:
     """
     from spillway.config import ConfigError, load_config
     from spillway.store import Store, StoreError
+    from spillway.store.existing import require_existing
 
     async def main() -> dict[str, int]:
         location = load_config(config, {} if store is None else {"store": store}).store
-        # Opening would create the file, and report that there was nothing to delete.
-        if "://" not in location and "=" not in location and not Path(location).expanduser().exists():
-            raise StoreError(f"There is no store at {location}. Name the service's with --store.")
+        require_existing(location)
         opened = await Store.open(location)
         try:
             return await opened.purge(owner)

@@ -64,7 +64,7 @@ class Driver:
                 attempt = await self._attempt(output)
                 trouble = self._diagnose(attempt, output)
                 action = self._decide(trouble) if trouble else None
-                self._account(attempt, trouble, action)
+                self._account(attempt, output, trouble, action)
                 if not trouble or not action:
                     result = "recovered"
                     return Step(attempt, output, None)
@@ -125,13 +125,18 @@ class Driver:
         send = self._send
         return decide(trouble, send.state.budgets, send.allowed, send.settings, random.random())
 
-    def _account(self, attempt: Attempt, trouble: Trouble | None, action: Action | None) -> None:
+    def _account(
+        self, attempt: Attempt, output: Output, trouble: Trouble | None, action: Action | None
+    ) -> None:
         """Record the attempt, and learn from it."""
         send, view, gauge = self._send, self.view, self._send.memory.gauge
         record = send.describe(attempt, view.tokens)
         if attempt.error is None:
+            gauge = gauge.after_reply(view.weight, attempt.context_size)
+        # No later prompt extends a continuation's, so what it caches is not expected to be read.
+        if attempt.error is None and not output.continued:
             record.cache_miss = gauge.cache_miss(record.tokens, now := time.time())
-            gauge = gauge.after_reply(view.weight, attempt.context_size).after_caching(record.tokens, now)
+            gauge = gauge.after_caching(record.tokens, now)
         if trouble and trouble.error.kind == "output_cap":
             gauge = replace(gauge, output_cap=trouble.error.limit_tokens)
         elif trouble and trouble.error.kind in OVERFLOWS and view.request.rewritable:

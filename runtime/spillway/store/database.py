@@ -47,7 +47,7 @@ class Database:
 
     @classmethod
     async def open(cls, location: str) -> "Database":
-        engine = _engine_for(location)
+        engine = engine_for(location)
         database = cls(engine)
         try:
             await asyncio.to_thread(engine.prepare)
@@ -175,7 +175,7 @@ def _awaitable(job: Future[T]) -> asyncio.Future[T]:
     return future
 
 
-def _engine_for(location: str) -> Engine:
+def engine_for(location: str) -> Engine:
     if location.startswith(("postgresql://", "postgres://")):
         try:
             from spillway.store.postgres import Postgres

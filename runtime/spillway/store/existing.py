@@ -2,14 +2,14 @@
 
 from contextlib import closing
 
-from spillway.store.database import _engine_for
+from spillway.store.database import engine_for
 from spillway.store.interface import StoreError
 from spillway.store.migrations import VERSION_TABLE
 
 
 def require_existing(location: str) -> None:
     """Blocks. Raises `StoreError` unless a service has used this store."""
-    engine, cause = _engine_for(location), ""
+    engine, cause = engine_for(location), ""
     try:
         sql = engine.connect()
         with closing(sql.connection):
