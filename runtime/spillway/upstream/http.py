@@ -1,8 +1,9 @@
 """The gateway's transport. It adds nothing of its own to a request, least of all a credential."""
 
+import asyncio
+import time
 import urllib.request
 from collections.abc import Mapping
-from typing import Any
 from urllib.parse import quote
 
 import aiohttp
@@ -10,6 +11,7 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from spillway.upstream.limits import LimitsCache, ModelLimits
+from spillway.upstream.outgoing import Body, timed
 from spillway.upstream.transport import SUMMARY_HEADERS, Purpose, TransportError, read_body
 
 CONNECT_SECONDS = 10
@@ -23,6 +25,8 @@ class Upstream:
         parsed = URL(url)
         self.url = str(parsed).rstrip("/")
         self.limits = LimitsCache()
+        self._idle_seconds = idle_seconds
+        self._idle_seconds = idle_seconds
         proxied = not urllib.request.proxy_bypass(parsed.host or "")
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
@@ -33,7 +37,7 @@ class Upstream:
         )
 
     async def request(
-        self, method: str, target: str, headers: Mapping[str, str], body: Any = None
+        self, method: str, target: str, headers: Mapping[str, str], body: Body = None
     ) -> "HttpResponse":
         """`target` is a path and query, already encoded. A redirect is the caller's to follow or not."""
         try:
@@ -41,7 +45,7 @@ class Upstream:
                 method,
                 URL(self.url + target, encoded=True),
                 headers=headers,
-                data=body,
+                data=timed(body, self._idle_seconds),
                 allow_redirects=False,
             )
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
@@ -53,30 +57,48 @@ class Upstream:
             raise TransportError(
                 f"Spillway's upstream, {self.url}, gave no answer: {_describe(error)}"
             ) from error
-        return HttpResponse(response)
+        return HttpResponse(response, self._idle_seconds)
 
     async def close(self) -> None:
         await self._session.close()
 
 
 class HttpResponse:
-    def __init__(self, response: aiohttp.ClientResponse) -> None:
-        self._response = response
+    def __init__(self, response: aiohttp.ClientResponse, idle_seconds: float) -> None:
+        self._response, self._idle_seconds = response, idle_seconds
         self.status = response.status
         self.headers = response.headers
+        self._waiting_since: float | None = None
+        self._watch: asyncio.TimerHandle | None = None
+        # aiohttp would set a new timer for every event. This one looks at the clock when it fires.
+        if response.connection and response.connection.protocol:
+            response.connection.protocol.read_timeout = None
+            self._watch_for_silence()
 
     @property
     def ended(self) -> bool:
         return self._response.content.is_eof()
 
     async def read(self) -> bytes:
+        self._waiting_since = time.monotonic()
         try:
             return await self._response.content.readany()
         except CONNECTION_ERRORS as error:
             raise TransportError(f"The upstream's response broke off: {_describe(error)}") from error
+        finally:
+            self._waiting_since = None
 
     async def close(self) -> None:
+        if self._watch:
+            self._watch.cancel()
         self._response.release()
+
+    def _watch_for_silence(self) -> None:
+        silent = time.monotonic() - self._waiting_since if self._waiting_since else 0
+        if (left := self._idle_seconds - silent) > 0:
+            self._watch = asyncio.get_running_loop().call_later(left, self._watch_for_silence)
+        else:
+            self._response.content.set_exception(TimeoutError())
 
 
 class CallerTransport:

@@ -1,0 +1,49 @@
+"""A request's body, sent in pieces. aiohttp's own timeouts start only once all of a body is written."""
+
+import asyncio
+from collections.abc import AsyncIterable, AsyncIterator
+from typing import Any
+
+from aiohttp import Payload
+
+PIECE = 2**20
+ALWAYS_BUFFERED = 2**15
+"""Writing a body this small never waits."""
+
+Body = bytes | AsyncIterable[bytes] | None
+
+
+def timed(body: Body, idle_seconds: float) -> bytes | Payload | None:
+    if body is None or (isinstance(body, bytes) and len(body) <= ALWAYS_BUFFERED):
+        return body
+    return _Timed(body, idle_seconds)
+
+
+class _Timed(Payload):
+    _autoclose = True
+
+    def __init__(self, body: bytes | AsyncIterable[bytes], idle_seconds: float) -> None:
+        super().__init__(body)
+        self._size = len(body) if isinstance(body, bytes) else None
+        self._idle_seconds = idle_seconds
+
+    async def write(self, writer: Any) -> None:
+        async for piece in _pieces(self._value) if self._size else self._value:
+            try:
+                async with asyncio.timeout(self._idle_seconds):
+                    await writer.write(piece, drain=False)
+                    await writer.drain()
+            except TimeoutError:
+                # Closing would wait for the same unread bytes.
+                writer.transport.abort()
+                raise
+
+    def decode(self, encoding: str = "utf-8", errors: str = "strict") -> str:
+        raise TypeError("This body can only be written")
+
+
+async def _pieces(body: bytes) -> AsyncIterator[memoryview]:
+    for start in range(0, len(body), PIECE):
+        if start:
+            await asyncio.sleep(0)
+        yield memoryview(body)[start : start + PIECE]
