@@ -27,7 +27,7 @@ PEERS = {
     "LangChain": ("langchain", "with_langchain"),
     "Strands": ("strands", "with_strands"),
 }
-FLOOR = "floor: the SDK's transport alone"
+FLOOR = "bare aiohttp loop"
 
 
 class Loop(NamedTuple):
@@ -42,7 +42,7 @@ async def cpu(bench: Bench) -> list[Row]:
         ours = await our_loops(bench, stack)
         others = {
             name: await _worker(bench, stack, peers.program(peer), program, traced=False)
-            for name, (peer, program) in {**PEERS, FLOOR: ("sdk", "floor aiohttp")}.items()
+            for name, (peer, program) in {**PEERS, FLOOR: ("sdk", "floor")}.items()
         }
         loops = ours | others
         for loop in loops.values():

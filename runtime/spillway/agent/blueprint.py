@@ -12,8 +12,8 @@ from spillway.agent.tools.function import function_tool
 from spillway.agent.tools.mcp import McpConnection
 from spillway.agent.tools.tool import Tool
 from spillway.send.ports import Extensions
+from spillway.upstream.direct import transport_for
 from spillway.upstream.limits import ModelLimits
-from spillway.upstream.sdk import SdkTransport
 from spillway.upstream.transport import Purpose, Response, Transport
 from spillway_telemetry.records import Listener
 
@@ -72,6 +72,6 @@ class LazyTransport:
         except Exception as error:
             made.set_exception(error)
             return
-        async with client:
-            made.set_result(SdkTransport(client, self._betas))
+        async with client, transport_for(client, self._betas) as transport:
+            made.set_result(transport)
             await asyncio.Event().wait()

@@ -1,4 +1,4 @@
-"""The gateway's transport. It adds nothing of its own to a request, least of all a credential."""
+"""The plain transport. It adds nothing of its own to a request, least of all a credential."""
 
 import asyncio
 import time
@@ -25,7 +25,6 @@ class Upstream:
         parsed = URL(url)
         self.url = str(parsed).rstrip("/")
         self.limits = LimitsCache()
-        self._idle_seconds = idle_seconds
         self._idle_seconds = idle_seconds
         proxied = not urllib.request.proxy_bypass(parsed.host or "")
         self._session = aiohttp.ClientSession(

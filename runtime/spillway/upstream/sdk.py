@@ -25,6 +25,14 @@ AWS_EVENT_STREAM = "application/vnd.amazon.eventstream"
 _limits: WeakKeyDictionary[Any, LimitsCache] = WeakKeyDictionary()
 
 
+def added_headers(client: Any, betas: Sequence[str]) -> dict[str, str]:
+    headers = {"Accept-Encoding": "identity"}
+    if betas:
+        own = [v for k, v in client.default_headers.items() if k.lower() == "anthropic-beta" and v]
+        headers["anthropic-beta"] = ",".join(dict.fromkeys([*own, *betas]))
+    return headers
+
+
 class SdkTransport:
     def __init__(self, client: Any, betas: Sequence[str] = ()) -> None:
         import anthropic
@@ -39,10 +47,7 @@ class SdkTransport:
         self._publishes_limits = isinstance(client, anthropic.AsyncAnthropic) and not isinstance(
             client, anthropic.AsyncAnthropicFoundry
         )
-        self._headers = {"Accept-Encoding": "identity"}
-        if betas:
-            own = [v for k, v in client.default_headers.items() if k.lower() == "anthropic-beta" and v]
-            self._headers["anthropic-beta"] = ",".join(dict.fromkeys([*own, *betas]))
+        self._headers = added_headers(client, betas)
 
     async def post(self, body: bytes, purpose: Purpose) -> Response:
         headers = self._headers | SUMMARY_HEADERS if purpose == "summary" else self._headers
