@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from msgspec import Raw, json
+from msgspec import DecodeError, Raw, Struct, json
 
 Block = dict[str, Any]
 
@@ -25,10 +25,28 @@ _has_escapes = re.compile(rb"\\u").search
 _has_source = re.compile(rb'"source"').search
 
 
+class Sketch(Struct, gc=False):
+    """A block, read without building its content."""
+
+    type: str | None = None
+    id: str | None = None
+    name: str | None = None
+    tool_use_id: str | None = None
+    content: Raw = Raw()
+
+
+class _Sketches(Struct, gc=False):
+    content: list[Sketch] | str = ""
+
+
+_sketch = json.Decoder(_Sketches).decode
+_is_list = re.compile(rb"\[").match
+
+
 class Message:
     """One message, parsed only when something looks inside. Neither it nor its blocks may be changed."""
 
-    __slots__ = ("_data", "view", "weight")
+    __slots__ = ("_data", "sketches", "view", "weight")
 
     def __init__(self, raw: bytes | Raw, data: dict[str, Any] | None = None) -> None:
         self.view = raw
@@ -38,8 +56,17 @@ class Message:
         if _has_escapes(raw):
             # Some clients escape every non-Latin character, at three times its size.
             self.weight -= 4 * self.raw.count(b"\\u")
-        if _has_source(raw):
-            self.weight += media_correction(self.blocks)
+        try:
+            content = _sketch(raw).content
+        except (DecodeError, UnicodeDecodeError):
+            content = ""
+        self.sketches = () if isinstance(content, str) else content
+        for block in self.sketches:
+            if block.type in MEDIA or (
+                block.tool_use_id and _is_list(block.content) and _has_source(block.content)
+            ):
+                self.weight += media_correction(self.blocks)
+                break
 
     @classmethod
     def of(cls, data: dict[str, Any]) -> "Message":
