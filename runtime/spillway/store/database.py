@@ -180,7 +180,7 @@ def engine_for(location: str) -> Engine:
         try:
             from spillway.store.postgres import Postgres
         except ImportError:
-            raise StoreError("PostgreSQL needs an extra: pip install 'spillway-runtime[postgres]'") from None
+            raise StoreError("PostgreSQL needs an extra. In a clone: pip install '.[postgres]'") from None
         return Postgres(location)
     if not location or "://" in location or "password=" in location or "\0" in location:
         raise StoreError("The store must be a file's path, :memory: or a postgresql:// URL.")

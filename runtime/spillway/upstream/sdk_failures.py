@@ -39,7 +39,7 @@ def response_for(error: Exception) -> WholeResponse:
     if any(map(_is_network, _causes(error))):
         raise TransportError(f"Cannot fetch a credential: {describe(error)}", sent=False) from error
     if isinstance(error, ImportError):
-        return _unauthenticated(f"{error}. Install spillway-runtime[bedrock] or spillway-runtime[vertex].")
+        return _unauthenticated(f"{error}. Install Spillway with its bedrock or vertex extra.")
     if isinstance(error, TypeError) and "authentication" in str(error):
         return _unauthenticated("there is none. Set ANTHROPIC_API_KEY.")
     return _unauthenticated(f"{type(error).__name__}: {error}")
