@@ -99,6 +99,8 @@ class Loop:
             progress.error = Error("fatal", f"The reply stopped with {reason}. {explained or ''}".strip())
             content = salvage(content) if reason == "refusal" else []
         blocks, progress.answers = replies.tidy(content)
+        if step.attempt.error:
+            self._narrator.discard()
         self._narrator.end_step(kept=bool(blocks))
         if blocks:
             progress.reply = len(self._journal.messages)
