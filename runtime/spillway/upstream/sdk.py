@@ -36,6 +36,7 @@ def added_headers(client: Any, betas: Sequence[str]) -> dict[str, str]:
 class SdkTransport:
     def __init__(self, client: Any, betas: Sequence[str] = ()) -> None:
         import anthropic
+        import httpx2
 
         if not inspect.iscoroutinefunction(getattr(client, "post", None)):
             raise TypeError(f"client must be async, as AsyncAnthropic is, not {type(client).__name__}")
@@ -48,11 +49,19 @@ class SdkTransport:
             client, anthropic.AsyncAnthropicFoundry
         )
         self._headers = added_headers(client, betas)
+        # On aiohttp the SDK ignores its write timeout, and would wait for ever on a body that is not read.
+        timeout = httpx2.Timeout(client.timeout)
+        waits = [wait for wait in (timeout.connect, timeout.write, timeout.read) if wait is not None]
+        self._seconds_to_answer = sum(waits) if len(waits) == 3 else None
 
     async def post(self, body: bytes, purpose: Purpose) -> Response:
         headers = self._headers | SUMMARY_HEADERS if purpose == "summary" else self._headers
         payload = {"content": body} if self._takes_bytes else {"body": json.decode(body)}
-        return await self._request(self._client.post, "/v1/messages", headers, **payload)
+        try:
+            async with asyncio.timeout(self._seconds_to_answer):
+                return await self._request(self._client.post, "/v1/messages", headers, **payload)
+        except TimeoutError as error:
+            raise TransportError("The upstream gave no answer: it timed out") from error
 
     async def limits(self, model: str) -> ModelLimits:
         if not self._publishes_limits:
