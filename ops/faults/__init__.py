@@ -1,0 +1,1 @@
+"""A seeded run of sends under faults, judged by what clients and the provider saw."""

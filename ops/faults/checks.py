@@ -1,0 +1,129 @@
+"""The judgement of one send. It uses no code of the runtime's, only what each party saw."""
+
+from collections.abc import Iterator
+
+from ops.faults.jobs import USAGE_FIELDS, Call, Job, Json, text_of
+
+FINAL = ("completed", "failed", "cancelled")
+CUT_SHORT = ("max_tokens", "model_context_window_exceeded")
+OUT_OF_ROOM = ("max_output_tokens", "context_overflow")
+
+
+def violations(job: Job) -> list[str]:
+    found = [f"protocol: {complaint}" for complaint in job.complaints]
+    if job.ending == "left" and not job.calls and not job.record:
+        return found
+    if job.recorded_status not in FINAL or (ended := ending_of(job)) is None:
+        return [*found, f"status: the record says {job.recorded_status}"]
+    checks = {"status": _status(job, ended), "text": _text(job), "usage": _usage(job, ended)}
+    if job.door == "conversations":
+        checks |= {"lost": _losses(job), "tools": _tools(job)}
+    return found + [f"{name}: {problem}" for name, problems in checks.items() for problem in problems]
+
+
+def ending_of(job: Job) -> Json | None:
+    return next((r for r in job.record if r["type"] == "SendEnded" and r["status"] in FINAL), None)
+
+
+def _status(job: Job, ended: Json) -> Iterator[str]:
+    status, last = ended["status"], next((c for c in reversed(job.calls) if c.purpose == "step"), None)
+    out_of_room = status == "failed" and ended["error_kind"] in OUT_OF_ROOM
+    # The gateway delivers a reply that it could not get finished, with the provider's stop reason.
+    delivered_short = out_of_room and job.stop_reason in CUT_SHORT
+    if status != job.recorded_status or (job.ending not in (status, "left") and not delivered_short):
+        yield f"the client saw {job.ending}, but the record says {status} and {job.recorded_status}"
+    if status == "completed" and not (last and last.answered):
+        yield f"it completed, but its last call was {last}"
+    if status == "failed" and not out_of_room and not (last and _may_have_failed(last)):
+        yield f"it failed, but its last call was {last}"
+    if status == "cancelled" and not (job.cancelled or job.ending == "left"):
+        yield "nobody cancelled it"
+    if job.http_status not in (None, 200) and last and job.http_status not in _statuses(last):
+        yield f"the client got {job.http_status}, but the last call was {last}"
+
+
+def _may_have_failed(call: Call) -> bool:
+    return call.outcome != "ok" and not (call.fault and call.fault.kind == "no_usage")
+
+
+def _statuses(call: Call) -> tuple[int, ...]:
+    if call.fault is None:
+        return (400,)
+    return {"http": (call.fault.status,), "stream_error": (529,)}.get(call.fault.kind, (502,))
+
+
+def _text(job: Job) -> Iterator[str]:
+    if job.door == "gateway":
+        texts, replies = [job.text], [job.reply(0)]
+        whole = job.ending == "completed" and job.stop_reason not in CUT_SHORT
+    else:
+        texts = [text_of(message["content"]) for message in _own_messages(job) if message["role"] != "user"]
+        replies, whole = [job.reply(n) for n in range(job.rounds + 1)], job.ending == "completed"
+        if job.text != "".join(texts[-1:]):
+            yield f"the result has {job.text[:80]!r}, which is not its last reply"
+    said, meant = "\n".join(texts), "\n".join(replies)
+    if said != (meant if whole else meant[: len(said)]):
+        yield f"it reads {said[:60]!r}…{said[-60:]!r}: {len(said)} characters of {len(meant)}"
+
+
+def _own_messages(job: Job) -> list[Json]:
+    own: list[Json] = []
+    for message in job.history:
+        text = text_of(message["content"])
+        if text.startswith("Do job ") and own:
+            break
+        if own or text.startswith(job.question):
+            own.append(message)
+    return own
+
+
+def _losses(job: Job) -> Iterator[str]:
+    asked = sum(text_of(message["content"]).startswith(job.question) for message in job.history)
+    if asked != 1:
+        yield f"its question is in the history {asked} times"
+    stored = [block for message in _own_messages(job) for block in message["content"]]
+    for block in job.acknowledged:
+        if block not in stored:
+            yield f"the history lacks {str(block)[:120]}"
+    if job.stored_result != job.result:
+        yield f"its result was {job.result}, and later {job.stored_result}"
+
+
+def _tools(job: Job) -> Iterator[str]:
+    if len(set(job.tool_runs)) < len(job.tool_runs):
+        yield f"the rounds ran as {job.tool_runs}"
+    blocks = [block for message in _own_messages(job) for block in message["content"]]
+    calls = [block["id"] for block in blocks if block["type"] == "tool_use"]
+    results = [block for block in blocks if block["type"] == "tool_result"]
+    ran = {job.call_id(round) for round in job.tool_runs}
+    if calls != [result["tool_use_id"] for result in results]:
+        yield f"the calls {calls} are not each answered once"
+    if not {r["tool_use_id"] for r in results if not r.get("is_error")} <= ran <= set(calls):
+        yield f"the history has {calls}, but {sorted(ran)} ran"
+
+
+def _usage(job: Job, ended: Json) -> Iterator[str]:
+    bill = {name: sum(call.bill[name] for call in job.calls) for name in USAGE_FIELDS.values()}
+    recorded = {name: ended["tokens"][field] for field, name in USAGE_FIELDS.items()}
+    complete = ended["usage_complete"]
+    if recorded != bill if complete else any(recorded[name] > bill[name] for name in bill):
+        yield f"{recorded} is marked {'complete' if complete else 'incomplete'}, and the bill is {bill}"
+    hidden = any(call.fault and call.fault.kind != "http" for call in job.calls)
+    taken_over = sum(r["type"] == "SendStarted" for r in job.record) != 1 + _pauses(job) or _resumed(job)
+    if not complete and not (hidden or taken_over or ended["status"] == "cancelled"):
+        yield "it is marked incomplete without a cause"
+    if (
+        job.door == "conversations"
+        and job.result
+        and job.result["usage"] != recorded | {"complete": complete}
+    ):
+        yield f"the result has {job.result['usage']}, and the record {recorded}"
+
+
+def _pauses(job: Job) -> int:
+    return sum(record.get("status") == "awaiting_tools" for record in job.record)
+
+
+def _resumed(job: Job) -> bool:
+    """Its first write was stored but not confirmed, so its first holder took it over."""
+    return bool(job.record[0].get("resumed"))

@@ -1,0 +1,69 @@
+"""A short fault run, and proof that its judge notices each kind of wrong."""
+
+from copy import deepcopy
+
+from ops.faults.checks import ending_of, violations
+from ops.faults.run import run
+from spillway.simulator import Fault
+from tests.support.postgres import Postgres
+
+
+def repeat_text(job):
+    job.text += job.text[-4:]
+
+
+def repeat_stored_text(job):
+    reply = next(m for m in job.history if m["content"][0].get("text") == job.reply(0))
+    reply["content"][0]["text"] *= 2
+
+
+def lose_a_tool_round(job):
+    job.history = [m for m in job.history if job.call_id(0) not in str(m)]
+
+
+def break_the_last_call(job):
+    job.calls[-1].outcome, job.calls[-1].fault = "fault", Fault.cut(100)
+
+
+def bill_one_more_token(job):
+    job.calls[0].bill["output_tokens"] += 1
+
+
+WRONGS = (
+    ("gateway", "text", repeat_text),
+    ("gateway", "text", lambda job: setattr(job, "text", job.text[:-4])),
+    ("gateway", "status", lambda job: setattr(job, "ending", "failed")),
+    ("gateway", "status", lambda job: setattr(job, "recorded_status", "running")),
+    ("gateway", "status", break_the_last_call),
+    ("gateway", "usage", bill_one_more_token),
+    ("gateway", "usage", lambda job: ending_of(job).update(usage_complete=False)),
+    ("conversations", "text", repeat_stored_text),
+    ("conversations", "lost", lose_a_tool_round),
+    ("conversations", "lost", lambda job: setattr(job, "stored_result", None)),
+    ("conversations", "tools", lambda job: job.tool_runs.append(0)),
+    ("conversations", "tools", lambda job: job.tool_runs.clear()),
+    ("conversations", "usage", bill_one_more_token),
+)
+
+
+def went_smoothly(job):
+    plain = job.ending == "completed" and not any(call.fault for call in job.calls)
+    return plain and job.rounds and job.stop_reason != "max_tokens" and ending_of(job)["usage_complete"]
+
+
+async def test_no_promise_is_broken_under_faults(tmp_path):
+    with Postgres() as postgres:
+        outcome = await run(400, 1, postgres, tmp_path)
+    assert outcome.violations() == []
+
+    calls = [call for job in outcome.jobs for call in job.calls]
+    assert len(outcome.jobs) == 400 and outcome.restarts == 1
+    assert len({call.fault.kind for call in calls if call.fault}) == 7
+    assert {("step", "overflow"), ("summary", "ok")} <= {(call.purpose, call.outcome) for call in calls}
+    assert {job.ending for job in outcome.jobs} >= {"completed", "failed", "left"}
+
+    # In the same test, so that the run is made only once.
+    for door, check, wrong in WRONGS:
+        job = deepcopy(next(job for job in outcome.jobs if job.door == door and went_smoothly(job)))
+        wrong(job)
+        assert any(found.startswith(f"{check}:") for found in violations(job)), (door, check, wrong)
