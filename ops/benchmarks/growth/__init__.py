@@ -1,0 +1,1 @@
+"""Growth at ten times the usual size, capacity and memory."""

@@ -1,0 +1,84 @@
+"""python -m ops.benchmarks.growth [PART]..."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+
+import click
+import uvloop
+
+from ops.benchmarks.growth import histories, memory, steps, stores
+from ops.benchmarks.growth.lab import SCALES, Lab, Sample, open_lab
+from spillway.cli.running import raise_open_file_limit
+from tests.support.postgres import Postgres
+
+GROWING = {"histories": histories, "steps": steps, "stores": stores}
+PARTS = (*GROWING, "streams", "requests", "names")
+STORES = ("SQLite", "PostgreSQL")
+MOST_GROWTH = 15
+"""For ten times the job. Linear cost gives 10 and quadratic 100; the rest allows for caches and noise."""
+LONGEST_STALL = 0.05
+
+
+def show(title: str, columns: Sequence[str], rows: Iterable[tuple[Sequence[str], bool]]) -> bool:
+    rows = list(rows)
+    lines = [(*columns, "Result"), ["---"] * (len(columns) + 1)]
+    lines += [(*cells, "pass" if passed else "miss") for cells, passed in rows]
+    click.echo("\n".join([title, "", *(f"| {' | '.join(cells)} |" for cells in lines), ""]))
+    return all(passed for _, passed in rows)
+
+
+def growth_row(work: str, samples: dict[int, list[Sample]]) -> tuple[Sequence[str], bool]:
+    usual, large = (Sample.median(samples[scale]) for scale in SCALES)
+    growth = large.cpu / usual.cpu
+    cells = (
+        work,
+        f"{usual.cpu * 1000:,.0f} → {large.cpu * 1000:,.0f}",
+        f"{growth:.1f}",
+        f"{usual.seconds * 1000:,.0f} → {large.seconds * 1000:,.0f}",
+        f"{large.stall * 1000:.0f} ({max(sample.stall for sample in samples[SCALES[-1]]) * 1000:.0f})",
+        f"{large.control * 1000:.0f}",
+    )
+    return cells, growth <= MOST_GROWTH and large.stall <= LONGEST_STALL
+
+
+async def grow(lab: Lab, part: str, store_names: Sequence[str]) -> bool:
+    lab.samples.clear()
+    for store in store_names:
+        with ExitStack() as stack:
+            location = str(lab.bench.new_folder() / "spillway.db")
+            if store == "PostgreSQL":
+                location = stack.enter_context(Postgres()).fresh_database()
+            await GROWING[part].measure(lab, store, location)
+    columns = ("Work", "CPU, ms", "Growth", "Elapsed, ms", "Stall (worst), ms", "Control, ms")
+    return show(str(GROWING[part].__doc__), columns, (growth_row(*each) for each in lab.samples.items()))
+
+
+async def run(parts: Sequence[str], store_names: Sequence[str], repeats: int, requests: int) -> bool:
+    async with open_lab(repeats) as lab:
+        passed, readings = [await grow(lab, part, store_names) for part in parts if part in GROWING], []
+        if "streams" in parts:
+            readings += [await memory.streams(lab, size) for size in memory.PROMPT_BYTES]
+        if "requests" in parts:
+            readings += await memory.requests(lab, requests)
+    if "names" in parts:
+        readings += await memory.names()
+    if readings:
+        rows = (((each.work, each.figure, each.target), each.passed) for each in readings)
+        passed.append(show(str(memory.__doc__), ("Work", "Figure", "Target"), rows))
+    return all(passed)
+
+
+@click.command()
+@click.argument("parts", nargs=-1, type=click.Choice(PARTS))
+@click.option("--store", "store_names", multiple=True, type=click.Choice(STORES), default=STORES)
+@click.option("--repeats", type=click.IntRange(1), default=3, show_default=True)
+@click.option("--requests", type=click.IntRange(1000), default=100_000, show_default=True)
+def main(parts: Sequence[str], store_names: Sequence[str], repeats: int, requests: int) -> None:
+    """Print growth, capacity and memory as Markdown, and exit with 1 if a target is missed."""
+    raise_open_file_limit()
+    sys.exit(not uvloop.run(run(parts or PARTS, store_names, repeats, requests)))
+
+
+if __name__ == "__main__":
+    main()
