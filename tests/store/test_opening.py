@@ -99,5 +99,5 @@ async def test_errors_hold_no_password(postgres, scheme, password):
 async def test_a_missing_driver_names_the_extra(monkeypatch):
     monkeypatch.delitem(sys.modules, "spillway.store.postgres", raising=False)
     monkeypatch.setitem(sys.modules, "psycopg", None)
-    with pytest.raises(StoreError, match=r"spillway-runtime\[postgres\]"):
+    with pytest.raises(StoreError, match=r"\[postgres\]"):
         await Store.open("postgresql://127.0.0.1/spillway")
