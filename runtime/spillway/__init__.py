@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from spillway.agent.conversation import Conversation as Conversation
     from spillway.agent.errors import Conflict as Conflict
     from spillway.agent.errors import ConversationError as ConversationError
     from spillway.agent.errors import InvalidInput as InvalidInput
@@ -11,7 +12,6 @@ if TYPE_CHECKING:
     from spillway.agent.events import Result as Result
     from spillway.agent.hooks import Turn as Turn
     from spillway.agent.library import Agent as Agent
-    from spillway.agent.library import Conversation as Conversation
     from spillway.agent.tools.function import function_tool
     from spillway.agent.tools.mcp_config import McpServer as McpServer
     from spillway.agent.tools.tool import Tool as Tool
@@ -29,7 +29,7 @@ _HOMES = {
     "Agent": "spillway.agent.library",
     "Classification": "spillway.recovery.failure",
     "Conflict": "spillway.agent.errors",
-    "Conversation": "spillway.agent.library",
+    "Conversation": "spillway.agent.conversation",
     "ConversationError": "spillway.agent.errors",
     "InvalidInput": "spillway.agent.errors",
     "McpServer": "spillway.agent.tools.mcp_config",

@@ -147,6 +147,7 @@ async def test_another_owner_finds_nothing():
                     each["id"] for each in (await ask(bob, "GET", "/conversations"))["conversations"]
                 ] == [his.id]
                 assert (await ask(ann, "GET", send))["status"] == "running"
+            assert (await refusal(ask(service.http, "GET", "/openapi.json"))).status == 401
 
 
 @pytest.mark.parametrize("how", ["delete", "purge"])
@@ -192,6 +193,7 @@ async def test_without_a_key_a_send_fails_with_the_cause(monkeypatch, tmp_path):
 async def test_responses_match_the_description():
     async with rig() as service:
         described = await ask(service.http, "GET", "/conversations/openapi.json")
+        assert await ask(service.http, "GET", "/openapi.json") == described
         conversation = await Remote.create(service.http, model=MODEL)
         send = (await conversation.send("Hi.")).id
         for path, operations in described["paths"].items():
@@ -222,3 +224,9 @@ async def test_bad_code_in_the_config_stops_the_start(settings, message):
 def test_settings_of_the_loop_need_a_model():
     with pytest.raises(ConfigError, match="system needs a model"):
         parse_config({"agents": {"a": {"system": "Be brief."}}})
+
+
+async def test_a_tool_name_cannot_end_in_a_newline():
+    async with rig() as service:
+        refused = await refusal(Remote.create(service.http, model=MODEL, tools=[definition("ask\n")]))
+        assert refused.status == 400 and "tools[0].name" in refused.message

@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import random
 import signal
+from collections import Counter
 from contextlib import AsyncExitStack
 
 import aiohttp
@@ -14,7 +15,7 @@ from spillway.service.app import running
 from spillway.simulator import Fault, Say, Simulator
 from spillway.simulator.transcript import load_transcript
 from tests.agent import victims
-from tests.agent.doors import Refused, Remote, call, prose, read_events, results, until
+from tests.agent.doors import Refused, Remote, call, definition, prose, read_events, results, until
 from tests.agent.forks import forked
 from tests.agent.test_loop import shown
 from tests.agent.victims import lines
@@ -171,3 +172,42 @@ async def test_on_shutdown_a_send_finishes_in_time_or_is_handed_over(cluster):
     # Nobody asks for it: the successor finds it by itself.
     await until(lambda: len(cluster.sim.requests) == 3)
     assert (await Remote(successor, conversation.id).resume()).status == "completed"
+
+
+@pytest.mark.parametrize("state", ["running", "awaiting_tools"])
+async def test_a_send_whose_agent_has_left_the_config_can_be_cancelled(cluster, state):
+    cluster.sim.script(Fault.stall(60) if state == "running" else call("ask"))
+    agents = {"old": {"model": MODEL, "tool_definitions": [definition("ask")]}}
+    async with cluster.running(agents=agents, shutdown_seconds=0.1) as url:
+        conversation = await Remote.create(await cluster.session(url), agent="old")
+        sending = asyncio.create_task(conversation.send("Go."))
+        await (until(lambda: cluster.sim.requests) if state == "running" else sending)
+    await asyncio.gather(sending, return_exceptions=True)
+    result = await Remote(await cluster.local(), conversation.id).cancel()
+    assert (result.status, len(cluster.sim.requests)) == ("cancelled", 1)
+
+
+async def test_kills_of_the_service_lose_nothing_acknowledged_and_run_no_tool_twice(cluster, tmp_path):
+    sim, diary, chance, jobs = cluster.sim, tmp_path / "diary", random.Random(5), itertools.count()
+
+    def model(body):
+        if len(results(body["messages"][-6:])) == 3:
+            return Say("Done.")
+        return call("work", diary=str(diary), job=f"j{next(jobs)}", seconds=0.02)
+
+    sim.model = model
+    child, http = await cluster.process()
+    id = (await Remote.create(http, agent="worker")).id
+    for life in range(5):
+        due = len(sim.requests) + chance.randrange(4)
+        async with Remote(http, id).open_stream(f"Task {life}.") as response:
+            await anext(read_events(response))
+            await until(lambda due=due: len(sim.requests) >= due)
+            await asyncio.sleep(chance.random() * 0.03)
+            await child.kill()
+        child, http = await cluster.process()
+        assert (await Remote(http, id).resume()).text == "Done."
+    history = await Remote(http, id).messages()
+    said = Counter(block.get("text") for message in history for block in message["content"])
+    assert [said[f"Task {life}."] for life in range(5)] == [1] * 5
+    assert set(Counter(lines(diary, "ran")).values()) == {1} and len(results(history)) == 15

@@ -41,12 +41,14 @@ async def test_a_send_outlives_a_caller_that_waits_for_json():
         assert (await conversation.resume()).status == "completed"
 
 
-async def test_a_replay_spans_pauses_and_the_result_outlasts_the_events(location):
+async def test_a_replay_skips_answered_pauses_and_the_result_outlasts_the_events(location):
     async with rig(store=location) as service:
         service.sim.script(call("ask", "a"))
         conversation = await Remote.create(service.http, model=MODEL, tools=[definition("ask")])
         results = [await conversation.send("Go."), await conversation.tool_results([answer("a")])]
-        assert [event.result for _, event in await conversation.events() if event.type == "result"] == results
+        replay = [event for _, event in await conversation.events()]
+        assert [event.resumed for event in replay if event.type == "started"] == [False, True]
+        assert [event.result for event in replay if event.type == "result"] == results[1:]
         store = await Store.open(location)
         await store.expire(-1, -1)
         await store.close()

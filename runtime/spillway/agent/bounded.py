@@ -8,6 +8,9 @@ from msgspec import Struct
 
 T = TypeVar("T")
 
+STOPS_THE_PROGRAM = (KeyboardInterrupt, GeneratorExit)
+"""Whatever else an application's code raises is its own failure, `SystemExit` too."""
+
 _tasks: set[asyncio.Task[object]] = set()
 
 
@@ -33,7 +36,9 @@ async def bounded(work: Callable[[], Awaitable[T]], seconds: float) -> Outcome[T
 async def _contained(work: Callable[[], Awaitable[T]]) -> Outcome[T]:
     try:
         return Outcome(await work())
-    except (Exception, SystemExit, asyncio.CancelledError) as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
         return Outcome(error=error)
 
 

@@ -8,9 +8,8 @@ import msgspec
 from msgspec import Meta, Struct, json
 
 from spillway.agent.errors import InvalidInput
-from spillway.agent.replies import unanswered_server_calls
 from spillway.context.message import Block, Message, is_call, is_result, text_block, unmarked
-from spillway.context.rounds import problems
+from spillway.context.rounds import SERVER_CALLS, problems
 
 T = TypeVar("T")
 CallId = Annotated[str, Meta(pattern=r"^[a-zA-Z0-9_-]+\Z")]
@@ -142,9 +141,9 @@ def imported(messages: Any, *, trusted: bool) -> list[bytes]:
             blocks = _admitted(message.content, where, trusted)
             _check_reply(blocks, where)
         history.append(Message.of({"role": message.role, "content": blocks}))
-    ids = Counter(block["id"] for message in history for block in message.blocks if is_call(block))
+    ids = Counter(block["id"] for message in history for block in message.blocks if _is_any_call(block))
     found = sorted(problems(history)) + [f"tool call {call} is made twice" for call in ids if ids[call] > 1]
-    found += [f"server call {call.get('id')} has no result" for call in unanswered_server_calls(history)]
+    found += _server_problems(history)
     if found:
         raise InvalidInput(f"messages: {found[0]}")
     return [message.raw for message in history]
@@ -203,10 +202,29 @@ def _check_reply(blocks: list[Block], where: str) -> None:
         kind = checked(block.get("type"), str, f"{where}[{index}].type")
         if kind in ("tool_result", "image", "document"):
             raise InvalidInput(f"{where}[{index}].type: {kind} belongs in a user message")
-        if kind == "tool_use":
+        if _is_any_call(block):
             checked(block, ToolUse, f"{where}[{index}]")
         elif kind == "text":
             checked(block.get("text"), str, f"{where}[{index}].text")
+
+
+def _is_any_call(block: Block) -> bool:
+    return is_call(block) or block.get("type") in SERVER_CALLS
+
+
+def _server_problems(history: list[Message]) -> Iterator[str]:
+    """Only the results of other calls may come between a server tool's call and its result."""
+    waiting: dict[str, str] = {}
+    for message in history:
+        for block in message.blocks:
+            if block["type"] in SERVER_CALLS:
+                waiting[block["id"]] = f"server call {block['id']} has no result"
+            elif message.role == "user":
+                if waiting and not is_result(block):
+                    yield next(iter(waiting.values()))
+            elif "tool_use_id" in block and not waiting.pop(str(block["tool_use_id"]), None):
+                yield f"server result {block['tool_use_id']} has no call"
+    yield from waiting.values()
 
 
 def _require_words(value: str | list[Any], name: str) -> None:

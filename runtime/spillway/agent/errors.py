@@ -22,4 +22,4 @@ class Overloaded(ConversationError):
 
 
 class Closing(ConversationError):
-    """This process is stopping. Its sends carry on in another, or after its restart."""
+    """This process is stopping, or the agent is closed. Sends in a lasting store carry on elsewhere."""

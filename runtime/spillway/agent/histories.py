@@ -35,7 +35,7 @@ class Histories:
         spec, stored, bodies = loaded
         added = sum(map(len, bodies))
         messages += await offloaded(lambda: list(map(Message, bodies)), added, above=LARGE)
-        checkpoint = json.decode(stored, type=Checkpoint) if stored else None
+        checkpoint = json.decode(stored, type=Checkpoint | None) if stored else None
         return History(head.created_at, head.fence, spec, checkpoint, messages, size + added)
 
     def put(self, conversation: str, history: History) -> None:

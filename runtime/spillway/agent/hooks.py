@@ -1,4 +1,4 @@
-"""Stop hooks: an application's say in whether a send is done."""
+"""An application's say in a send: its stop hooks, and its summariser."""
 
 import inspect
 import logging
@@ -12,6 +12,7 @@ from msgspec import json
 from spillway.agent.bounded import bounded
 from spillway.agent.tools.threads import in_own_thread
 from spillway.context.message import Message, text_of
+from spillway.send.ports import Summariser
 from spillway.send.send import Send
 from spillway_telemetry.records import HookRan
 
@@ -39,6 +40,7 @@ class Turn:
 
 StopHook = Callable[[Turn], Awaitable[str | None] | str | None]
 """Text blocks the stop, and goes to the model."""
+OwnSummariser = Callable[[str, str], Awaitable[str] | str]
 
 
 async def objection(hooks: Sequence[StopHook], turn: Turn, send: Send, seconds: float) -> str | None:
@@ -61,9 +63,32 @@ async def objection(hooks: Sequence[StopHook], turn: Turn, send: Send, seconds: 
     return None
 
 
-async def _call(hook: StopHook, turn: Turn) -> str:
-    said: Any = hook(turn) if inspect.iscoroutinefunction(hook) else await in_own_thread(partial(hook, turn))
+def bounded_summariser(summariser: OwnSummariser | None, seconds: float) -> Summariser | None:
+    """One that fails or hangs gives no text, so the compaction uses a digest."""
+    if summariser is None:
+        return None
+
+    async def summarise(summary: str, transcript: str) -> str:
+        ran = await bounded(partial(_call, summariser, summary, transcript), seconds)
+        if isinstance(ran.error, NotText) or ran.value == "":
+            log.warning("The application's summariser returned no text")
+        elif ran.error:
+            log.warning("The application's summariser raised %s", type(ran.error).__name__)
+        elif ran.value is None:
+            log.warning("The application's summariser outlasted hook_timeout")
+        return ran.value or ""
+
+    return summarise
+
+
+class NotText(TypeError):
+    """A function returned something other than text or None."""
+
+
+async def _call(function: Callable[..., Any], *arguments: object) -> str:
+    call = partial(function, *arguments)
+    said: Any = call() if inspect.iscoroutinefunction(function) else await in_own_thread(call)
     said = await said if inspect.isawaitable(said) else said
     if not isinstance(said, str | None):
-        raise TypeError("A stop hook returns text or None")
+        raise NotText
     return (said or "").encode(errors="replace").decode()

@@ -10,6 +10,7 @@ from spillway.agent.events import Error
 from spillway.agent.hooks import Turn, objection
 from spillway.agent.journal import Journal
 from spillway.agent.narrator import Narrator
+from spillway.agent.rejections import Rejections
 from spillway.agent.toolbox import Toolbox
 from spillway.agent.tools.recall import recall_tool
 from spillway.context.gauge import Gauge
@@ -33,6 +34,7 @@ class Loop:
         self._blueprint, self._options = blueprint, blueprint.options
         self._journal, self._progress = journal, journal.progress
         self._send, self._narrator = send, narrator
+        self._rejections = Rejections(journal, send, self.driver, narrator)
         self._toolbox: Toolbox
 
     async def run(self) -> Status:
@@ -86,7 +88,7 @@ class Loop:
         if self._journal.learnt.preamble != self._toolbox.preamble:
             await self.driver.unbind_thinking(request)
             self._journal.learnt.preamble = self._toolbox.preamble
-        return await self.driver.step(request)
+        return await self._rejections.step(request)
 
     def _keep(self, step: Step) -> None:
         """Append what can be used of a reply, and choose the next phase."""
@@ -105,6 +107,8 @@ class Loop:
         if blocks:
             progress.reply = len(self._journal.messages)
             self._journal.append("assistant", blocks)
+        if reason == "refusal":
+            self._rejections.note_refusal()
         calls = [block for block in blocks if is_call(block) and block["id"] not in progress.answers]
         progress.pending = [call["id"] for call in calls if call["name"] in self._toolbox.callers]
         progress.takeovers = 0

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 from spillway.agent.tools.tool import ToolOutput
 from spillway.context.message import Block, Message, is_call, is_thinking, text_of
+from spillway.context.rounds import SERVER_CALLS
 
+NOT_RUN = "The send ended before this call was answered."
 NOT_WHOLE = "The call was not run, because its input was not a whole JSON object. Make it again."
 
 
@@ -33,9 +35,9 @@ def failure(call: str, text: str) -> Block:
 def unanswered_server_calls(messages: Sequence[Message]) -> list[Block]:
     calls: dict[str, Block] = {}
     for message in messages:
-        if calls or b'"server_tool_use"' in message.raw:
+        if calls or b'_tool_use"' in message.raw:
             for block in message.blocks:
-                if block.get("type") == "server_tool_use":
+                if block.get("type") in SERVER_CALLS:
                     calls[str(block.get("id"))] = block
                 calls.pop(str(block.get("tool_use_id")), None)
     return list(calls.values())
@@ -43,6 +45,8 @@ def unanswered_server_calls(messages: Sequence[Message]) -> list[Block]:
 
 def unavailable(call: Block) -> Block:
     """The error result that closes a server tool's call."""
+    if call.get("type") == "mcp_tool_use":
+        return failure(str(call.get("id")), NOT_RUN) | {"type": "mcp_tool_result"}
     name = str(call.get("name"))
     kind = "tool_search_tool_result" if name.startswith("tool_search") else f"{name}_tool_result"
     content = {"type": f"{kind}_error", "error_code": "unavailable"}

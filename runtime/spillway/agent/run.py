@@ -6,7 +6,7 @@ from typing import Literal
 
 from spillway.agent import events, replies, tool_round
 from spillway.agent.blueprint import Blueprint
-from spillway.agent.bounded import describe
+from spillway.agent.bounded import STOPS_THE_PROGRAM, describe
 from spillway.agent.journal import CancelRequested, Journal
 from spillway.agent.loop import Loop, last_reply
 from spillway.agent.narrator import Narrator
@@ -15,13 +15,12 @@ from spillway.context.message import Block
 from spillway.send.send import Send
 from spillway.store import StoreError
 from spillway.store.ledger import Address, LeaseLost
-from spillway_telemetry.records import Ending, HookSkipped, Record, SendInfo, Status
+from spillway_telemetry.records import Composition, Ending, HookSkipped, Record, SendInfo, Status
 
 Origin = Literal["new", "resumed", "taken_over"]
 Stop = Literal["cancelled", "handed_over", "lost"]
 
 MOST_TAKEOVERS = 20
-NOT_RUN = "The send ended before this call was answered."
 
 log = logging.getLogger("spillway")
 
@@ -63,9 +62,8 @@ class Run:
                 self.journal.release()
                 await self.journal.save(lambda: False)
             else:
-                composition = await loop.driver.view.composition()
-                await self._conclude(status, send)
-                ending = status
+                composition = await _composition(loop)
+                ending = await self._conclude(status, send)
         except (LeaseLost, StoreError):
             # Whoever holds the send next carries on from what was stored.
             pass
@@ -121,14 +119,17 @@ class Run:
             if self._stop == "lost":
                 raise LeaseLost from None
             return "handed_over" if self._stop == "handed_over" else "cancelled"
-        except LeaseLost:
+        except (LeaseLost, *STOPS_THE_PROGRAM):
             raise
-        except Exception as error:
-            log.error("The send %s broke off with %s", send.info.id, type(error).__name__)
-            self.journal.progress.error = events.Error("fatal", describe(error))
-            return "failed"
+        except BaseException as error:
+            return self._break_off(error)
         finally:
             self._working = False
+
+    def _break_off(self, error: BaseException) -> Status:
+        log.error("The send %s broke off with %s", self.journal.lease.send, type(error).__name__)
+        self.journal.progress.error = events.Error("fatal", describe(error))
+        return "failed"
 
     def _pick_up(self, send: Send) -> None:
         progress = self.journal.progress
@@ -143,23 +144,29 @@ class Run:
             message = f"The send lost its holder {MOST_TAKEOVERS} times without making a step."
             progress.error = events.Error("fatal", message)
 
-    async def _conclude(self, status: Status, send: Send) -> None:
-        journal, progress = self.journal, self.journal.progress
-        self._narrator.end_step(kept=False)
-        if status != "awaiting_tools":
-            self._answer_open_calls(send)
+    async def _conclude(self, status: Status, send: Send) -> Status:
+        journal, progress, content = self.journal, self.journal.progress, []
+        try:
+            self._narrator.end_step(kept=False)
+            if status != "awaiting_tools":
+                self._answer_open_calls(send)
+            content = last_reply(journal)
+        except Exception as error:
+            # Left running, the send would meet the same fault under each new holder.
+            status = self._break_off(error)
         if self._blueprint.stop_hooks and status in ("failed", "cancelled"):
             send.emit(HookSkipped(reason="cancelled" if status == "cancelled" else "api_error"))
-        result = result_of(send.info.id, status, progress, last_reply(journal))
+        result = result_of(send.info.id, status, progress, content)
         journal.conclude(result)
         await journal.save(lambda: not self._leaving)
         self.result = result
+        return status
 
     def _answer_open_calls(self, send: Send) -> None:
         journal, progress = self.journal, self.journal.progress
         if progress.phase == "tools":
             tool_round.abandon(journal, send, "cancelled")
-            progress.answers |= {call: replies.failure(call, NOT_RUN) for call in progress.pending}
+            progress.answers |= {call: replies.failure(call, replies.NOT_RUN) for call in progress.pending}
             tool_round.close(journal)
         if calls := replies.unanswered_server_calls(journal.messages[progress.start :]):
             journal.append("assistant", [replies.unavailable(call) for call in calls])
@@ -173,8 +180,22 @@ class Run:
             self._flushing = None
 
     def _listen(self, info: SendInfo, record: Record) -> None:
-        self._blueprint.listener(info, record)
+        try:
+            self._blueprint.listener(info, record)
+        except STOPS_THE_PROGRAM:
+            raise
+        except BaseException as error:
+            log.error("A listener raised %s", type(error).__name__)
         self._narrator.tell(record)
+
+
+async def _composition(loop: Loop) -> Composition | None:
+    """It is only for the record, so the send ends without it if need be."""
+    try:
+        return await loop.driver.view.composition()
+    except Exception as error:
+        log.warning("Measuring the prompt raised %s", type(error).__name__)
+        return None
 
 
 def result_of(

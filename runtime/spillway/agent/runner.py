@@ -7,9 +7,10 @@ from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
 from msgspec import Struct, json
+from msgspec.structs import replace
 
 from spillway.agent import content, tool_round
-from spillway.agent.blueprint import Blueprint
+from spillway.agent.blueprint import UNNAMED, Blueprint
 from spillway.agent.errors import Closing, Conflict, InvalidInput, NotFound, Overloaded
 from spillway.agent.feed import Feed, first_id
 from spillway.agent.histories import Histories
@@ -17,7 +18,7 @@ from spillway.agent.holder import Holder
 from spillway.agent.journal import Journal
 from spillway.agent.replies import unanswered_server_calls
 from spillway.agent.run import Origin, Run
-from spillway.agent.state import History, Progress
+from spillway.agent.state import History, Learnt, Progress
 from spillway.context.message import Block, is_result
 from spillway.send.send import new_send_id
 from spillway.store import Store
@@ -29,6 +30,8 @@ Resolver = Callable[[str, bytes], Blueprint]
 """From a conversation's agent and spec, to what runs it. Raises `Conflict` if nothing here can."""
 
 OPEN = ("running", "awaiting_tools")
+LATEST = ""
+"""In place of a send's id: whichever send the conversation has."""
 REUSED_KEY = "Idempotency-Key: it was used for a different request"
 
 
@@ -106,7 +109,8 @@ class Runner:
 
     async def take_over(self, seen: Head, *, quiet: bool) -> None:
         """Carry on a send whose holder has gone silent, unless another process is quicker."""
-        if self.room > 0 and seen.send not in self.holder.runs:
+        has_room = self.room > 0 or (seen.cancelled and not self.closing)
+        if has_room and seen.send not in self.holder.runs:
             await asyncio.shield(self._spawn(self._take_over(seen, quiet)))
 
     async def end_wait(self, head: Head) -> None:
@@ -142,18 +146,19 @@ class Runner:
             if (history := await self.histories.take(head)) is None:
                 continue
             blueprint = self._resolve(head.agent, history.spec)
-            lease = Lease(head.id, ask.send or new_send_id(), head.fence + 1)
-            journal = self._journal(head, lease, history, progress, ask.quiet)
+            lease = Lease(head.id, new_send_id() if ask.send is None else head.send, head.fence + 1)
+            journal = self._journal(head, blueprint, lease, history, progress, ask.quiet)
             _append(journal, results, words)
             if await journal.acquire(head, Receipt(key, digest, lease.send, lease.fence) if key else None):
-                run = self._launch(head, blueprint, journal, "resumed" if ask.send else "new")
+                run = self._launch(head, blueprint, journal, "new" if ask.send is None else "resumed")
                 return Ticket(ask.address, lease.send, first_id(lease.fence) - 1, run)
 
     async def _admit(self, ask: Ask, head: Head) -> tuple[Progress, list[Block], list[Block]]:
         if ask.send is not None:
-            await self._require_send(head, ask.send)
-            if (head.send, head.status) != (ask.send, "awaiting_tools"):
-                raise Conflict(f"The send {ask.send} is not waiting for tool results.")
+            send = ask.send or head.send
+            await self._require_send(head, send)
+            if (head.send, head.status) != (send, "awaiting_tools"):
+                raise Conflict(f"The send {send} is not waiting for tool results.")
             progress = json.decode(head.progress, type=Progress)
             return progress, *content.split_answers(ask.blocks, progress.pending, list(progress.answers))
         if head.status in OPEN:
@@ -175,26 +180,43 @@ class Runner:
         head = await self.ledger.sends.take_over(seen, self._seconds)
         if head and (history := await self.histories.take(head)):
             lease, progress = Lease(head.id, head.send, head.fence), json.decode(head.progress, type=Progress)
-            journal = self._journal(head, lease, history, progress, quiet)
-            self._launch(head, self._resolve(head.agent, history.spec), journal, "taken_over")
+            blueprint = (
+                self._to_cancel(head, history) if head.cancelled else self._resolve(head.agent, history.spec)
+            )
+            journal = self._journal(head, blueprint, lease, history, progress, quiet)
+            self._launch(head, blueprint, journal, "taken_over")
 
     async def _end_wait(self, head: Head) -> None:
         if history := await self.histories.take(head):
-            blueprint = self._resolve(head.agent, history.spec)
+            blueprint = self._to_cancel(head, history)
             lease, progress = (
                 Lease(head.id, head.send, head.fence + 1),
                 json.decode(head.progress, type=Progress),
             )
-            journal = self._journal(head, lease, history, progress, quiet=head.door == "library")
+            journal = self._journal(head, blueprint, lease, history, progress, quiet=head.door == "library")
             journal.cancelled = True
             if await journal.acquire(head, None):
                 self._launch(head, blueprint, journal, "resumed")
 
+    def _to_cancel(self, head: Head, history: History) -> Blueprint:
+        """Ending a send takes none of its agent's code, so the agent may be gone."""
+        try:
+            return self._resolve(head.agent, history.spec)
+        except Conflict:
+            spec = json.encode({"model": json.decode(head.learnt, type=Learnt).model or None})
+            return replace(self._resolve("", spec), name=head.agent)
+
     def _journal(
-        self, head: Head, lease: Lease, history: History, progress: Progress, quiet: bool
+        self,
+        head: Head,
+        blueprint: Blueprint,
+        lease: Lease,
+        history: History,
+        progress: Progress,
+        quiet: bool,
     ) -> Journal:
         feed = Feed(lease.fence, quiet=quiet)
-        return Journal(
+        journal = Journal(
             self.store,
             head,
             lease,
@@ -204,6 +226,9 @@ class Runner:
             lease_seconds=self._seconds,
             listener=self._listener,
         )
+        if blueprint.name not in (head.agent or UNNAMED, *journal.learnt.names):
+            journal.learnt.names.append(blueprint.name)
+        return journal
 
     def _launch(self, head: Head, blueprint: Blueprint, journal: Journal, origin: Origin) -> Run:
         run = Run(head.address, blueprint, journal, origin, self._backlog)

@@ -28,6 +28,8 @@ class Progress(Struct, omit_defaults=True):
     error: Error | None = None
     takeovers: int = 0
     """Since the last step."""
+    withdrew: bool = False
+    """It has had its one try without the earlier messages that the provider rejects."""
     traceparent: str | None = None
     tracestate: str | None = None
 
@@ -42,6 +44,10 @@ class Learnt(Struct, omit_defaults=True):
     """The on-demand tools that have been loaded."""
     preamble: str = ""
     """A hash of the system prompt and tools that the history's thinking is bound to."""
+    refused: list[int] = field(default_factory=list)
+    """The messages that the model refused, which the next send leaves out."""
+    names: list[str] = field(default_factory=list)
+    """The agents that have run it, besides its own. Each has reports under its name."""
 
 
 class History(Struct):

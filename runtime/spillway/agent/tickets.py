@@ -6,12 +6,13 @@ from contextlib import suppress
 
 from msgspec import json
 
-from spillway.agent.errors import Closing, Conflict, NotFound
+from spillway.agent.blueprint import UNNAMED
+from spillway.agent.errors import Closing, ConversationError, NotFound
 from spillway.agent.events import Ended, Result
-from spillway.agent.feed import frame, frames_of
+from spillway.agent.feed import event_of, first_id, frame, frames_of
 from spillway.agent.run import Run, result_of
 from spillway.agent.runner import OPEN, Runner, Ticket
-from spillway.agent.state import Progress
+from spillway.agent.state import Learnt, Progress
 from spillway.store import StoreError
 from spillway.store.ledger import Address, Head
 
@@ -63,19 +64,33 @@ async def cancel(runner: Runner, ticket: Ticket) -> Result:
         run = await _local_or_pause(runner, ticket, pause=run is None)
 
 
-async def delete(runner: Runner, address: Address, label: str) -> None:
+async def abandon(runner: Runner, ticket: Ticket) -> None:
+    """The caller that set the send going has left, so the spending stops. Onlookers have no `run`."""
+    if run := ticket.run:
+        run.stop("cancelled")
+        with suppress(TimeoutError, StoreError, ConversationError):
+            async with asyncio.timeout(STOP_SECONDS):
+                ended, head = await _outcome(run), await runner.head(ticket.address)
+                # A pause that another caller has answered is theirs to see through.
+                paused = ended and head.fence == run.journal.lease.fence and head.status in OPEN
+                if paused or (not ended and ticket.send in runner.holder.runs):
+                    await cancel(runner, ticket)
+
+
+async def delete(runner: Runner, address: Address, label: str = UNNAMED) -> None:
     """A holder that does not stop in time finds its conversation gone, and stops then."""
     head = await runner.head(address)
     if head.status in OPEN:
-        with suppress(TimeoutError, Conflict):
+        with suppress(TimeoutError):
             async with asyncio.timeout(STOP_SECONDS):
                 await cancel(runner, await runner.ticket(address, head.send))
-    await runner.ledger.delete(head, head.agent or label)
+        head = await runner.head(address)
+    await runner.ledger.delete(head, [head.agent or label, *json.decode(head.learnt, type=Learnt).names])
     runner.histories.forget(address.id)
 
 
 async def follow(runner: Runner, ticket: Ticket) -> AsyncGenerator[list[bytes]]:
-    """Batches of framed events, until the send has ended or paused and all of them have been given."""
+    """Batches of framed events, up to the send's end or its present pause. That is the only result."""
     after, run, watched = ticket.after, ticket.run, 0
     while True:
         while run and after >= run.feed.start - 1:
@@ -84,7 +99,7 @@ async def follow(runner: Runner, ticket: Ticket) -> AsyncGenerator[list[bytes]]:
                 yield frames
             elif not run.feed.closed:
                 await run.feed.changed()
-            elif run.result:
+            elif run.result and not run.feed.quiet:
                 return
             else:
                 run = None
@@ -106,15 +121,35 @@ async def follow(runner: Runner, ticket: Ticket) -> AsyncGenerator[list[bytes]]:
             continue
         for first, chunk in chunks:
             frames = frames_of(chunk)
-            yield frames[max(after + 1 - first, 0) :]
-            after = first + len(frames) - 1
+            unseen, after = frames[max(after + 1 - first, 0) :], first + len(frames) - 1
+            if _still_stands(frames[-1], after, head):
+                yield unseen
+                return
+            if unseen := unseen[:-1] if _is_result(frames[-1]) else unseen:
+                yield unseen
         if run and not chunks:
             after = oldest_in_memory - 1
         elif not run:
             run = await _local_or_pause(runner, ticket, pause=not chunks)
-    if after == ticket.after and not await runner.ledger.sends.events(ticket.send, 0):
-        # The events have expired. The result never does.
-        yield [frame(after + 1, Ended(await _stored_result(runner, ticket)))]
+    for first, chunk in (await runner.ledger.sends.events(ticket.send, after - 1))[:1]:
+        frames = frames_of(chunk)
+        if first + len(frames) - 1 == after and _still_stands(frames[-1], after, head):
+            return
+    # The events have expired, or none were made. The result is always there.
+    yield [frame(after + 1, Ended(await _stored_result(runner, ticket)))]
+
+
+def _is_result(framed: bytes) -> bool:
+    return b"\nevent: result\n" in framed
+
+
+def _still_stands(framed: bytes, number: int, head: Head) -> bool:
+    """Whether the event is a result, other than a pause that has since been answered."""
+    if not _is_result(framed):
+        return False
+    event = event_of(framed)
+    paused = isinstance(event, Ended) and event.result.status == "awaiting_tools"
+    return not paused or number >= first_id(head.fence)
 
 
 def _is_running(head: Head, ticket: Ticket) -> bool:
@@ -134,8 +169,8 @@ async def _stored_result(runner: Runner, ticket: Ticket) -> Result:
 
 
 async def _rescue(runner: Runner, head: Head) -> None:
-    """The service looks for abandoned sends by itself. In the library, it is whoever waits for one."""
-    if head.abandoned and head.door == "library":
+    """The service looks for abandoned sends of its agents by itself. The rest fall to whoever waits."""
+    if head.abandoned and (head.door == "library" or head.cancelled):
         await runner.take_over(head, quiet=False)
 
 

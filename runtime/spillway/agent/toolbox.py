@@ -6,6 +6,7 @@ remove old blocks.
 """
 
 import hashlib
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -25,12 +26,15 @@ LOAD_SCHEMA = {
     "required": ["names"],
 }
 LONGEST_BLURB = 100
+VALID_NAME = re.compile(r"[a-zA-Z0-9_-]{1,128}")
 
 
 def check_names(tools: Iterable[Tool], definitions: Iterable[dict[str, Any]]) -> None:
     """Raises `ValueError`."""
     names = Counter([*(tool.name for tool in tools), *(d["name"] for d in definitions if "name" in d)])
     for name, count in names.items():
+        if not isinstance(name, str) or not VALID_NAME.fullmatch(name):
+            raise ValueError(f"the tool name {name!r} is not 1 to 128 letters, digits, _ or -")
         if name in BUILT_IN:
             raise ValueError(f"the tool name {name} is taken by a built-in tool")
         if count > 1:

@@ -13,7 +13,7 @@ from spillway.context.goal import Goal, aim, base_weight, fixed_weight
 from spillway.context.index import write_index
 from spillway.context.message import Message, is_call, is_result, weigh
 from spillway.context.rounds import problems, task_index
-from spillway.context.shorten import clip_text
+from spillway.context.shorten import clip_text, withdrawn, without_server_results
 from spillway.settings import Recovery, ReductionStage
 from spillway_telemetry.records import Removal, Stage
 
@@ -152,6 +152,15 @@ class Plan:
             stages.drop_media(self.draft, [i for i in stages.holding_media(self.draft) if not keep(i)])
             if any(loss.message < self.draft.cut for loss in self.draft.losses):
                 fold.refresh(self.draft, self.goal)
+
+    def withdraw(self, indices: Sequence[int]) -> None:
+        draft = self.draft
+        with self._stage("microcompact"):
+            for index in indices:
+                blocks = enumerate(without_server_results(draft.blocks(index), None))
+                draft.rewrite(index, [withdrawn(block, draft.handle(index, n)) for n, block in blocks])
+            if any(draft.task < index < draft.cut for index in indices):
+                fold.refresh(draft, self.goal)
 
     def strip_thinking(self) -> None:
         with self._stage("thinking"):

@@ -110,6 +110,16 @@ def without_server_results(blocks: list[Block], handle: str | None) -> list[Bloc
     return kept
 
 
+def withdrawn(block: Block, handle: str | None) -> Block:
+    """Nothing of the block but what pairs a call with its result."""
+    note = marker("left out, because the provider or the model would not accept it", handle)
+    if is_result(block):
+        return {**block, "content": note}
+    if is_call(block) or block.get("type") in SERVER_CALLS:
+        return {**block, "input": {}}
+    return block if "tool_use_id" in block else text_block(note)
+
+
 def _with_text(result: Block, text: str) -> Block:
     # A tool reference is what keeps a deferred tool loaded, and cannot share a result with text.
     references = [part for part in inner_blocks(result) if part.get("type") == "tool_reference"]

@@ -34,6 +34,7 @@ def install(app: web.Application, runtime: Runtime) -> None:
 
     app.cleanup_ctx.append(lifetime)
     app.on_shutdown.append(hand_over)
-    app.router.add_get("/conversations/openapi.json", description)
+    for path in ("/openapi.json", "/conversations/openapi.json"):
+        app.router.add_get(path, description)
     for route in ROUTES:
         app.router.add_route(route.method, route.path, door.handler(route.name))

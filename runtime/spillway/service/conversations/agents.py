@@ -13,6 +13,7 @@ from spillway.agent.blueprint import UNNAMED, Blueprint, LazyTransport, as_tool
 from spillway.agent.bounded import describe
 from spillway.agent.config import AgentConfig
 from spillway.agent.errors import Conflict
+from spillway.agent.hooks import bounded_summariser
 from spillway.agent.options import Options
 from spillway.agent.providers import make_client
 from spillway.agent.toolbox import check_names
@@ -69,7 +70,7 @@ class Agents:
             extensions=replace(
                 runtime.extensions,
                 classifier=load("classifier", agent.classifier),
-                summariser=load("summariser", agent.summariser),
+                summariser=bounded_summariser(load("summariser", agent.summariser), agent.hook_timeout),
                 token_counter=load("token_counter", agent.token_counter),
             ),
             tools=tools,

@@ -18,7 +18,7 @@ CALLER_RUN = r"^(custom|(bash|text_editor|computer|memory)_[0-9]{8})$"
 class ToolDefinition(Struct):
     """A tool in the Messages API's form. Its other fields are passed on."""
 
-    name: Annotated[str, Meta(pattern=r"^[a-zA-Z0-9_-]{1,128}$")]
+    name: Annotated[str, Meta(pattern=r"^[a-zA-Z0-9_-]{1,128}\Z")]
     type: str = "custom"
     description: str = ""
     input_schema: Object | None = None

@@ -77,14 +77,18 @@ class Ledger:
 
         return await self._database.read(work)
 
-    async def delete(self, head: Head, label: str) -> None:
-        """With its sends, events and reports. `label` is the agent's name in those reports."""
-        info = SendInfo(id="", door=head.door, agent=label, model="", conversation=head.id, owner=head.owner)
+    async def delete(self, head: Head, labels: Sequence[str]) -> None:
+        """With its sends, events and reports. `labels` are the agents' names in those reports."""
+        infos = [
+            SendInfo(id="", door=head.door, agent=label, model="", conversation=head.id, owner=head.owner)
+            for label in labels
+        ]
 
         def work(sql: Sql) -> None:
             query = "DELETE FROM report_sends WHERE id IN (SELECT id FROM sends WHERE conversation = ?)"
             sql.execute(query, escape(head.id))
-            forget(sql, codec.conversation_id(info))
+            for info in infos:
+                forget(sql, codec.conversation_id(info))
             sql.execute(f"DELETE FROM conversations WHERE {ADDRESSED}", *head.address.values)
 
         await self._database.write(work)

@@ -1,0 +1,153 @@
+"""The library's handle on one conversation."""
+
+import asyncio
+import weakref
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
+from contextlib import aclosing
+from typing import Any
+
+from msgspec import json
+
+from spillway.agent import tickets
+from spillway.agent.content import checked, plain, user_blocks
+from spillway.agent.errors import Conflict, InvalidInput
+from spillway.agent.events import AnyEvent, Result
+from spillway.agent.feed import event_of
+from spillway.agent.runner import LATEST, Ask, Runner, Ticket
+from spillway.context.message import is_result
+from spillway.store.ledger import Address, Head
+
+Content = str | Sequence[Mapping[str, Any]]
+Streams = dict[str, tuple[Callable[[], object], Ticket]]
+"""By conversation: a weak reference to the stream that set its send going, and that send."""
+
+
+class Conversation:
+    """Cancelling the call that set a send going, or leaving its stream, cancels the send."""
+
+    def __init__(
+        self,
+        id: str,
+        history: list[bytes],
+        agent: str,
+        runner: Callable[[], Awaitable[Runner]],
+        streams: Streams,
+    ) -> None:
+        self.id = id
+        self._address, self._history, self._agent = Address(id, "", "library"), history, agent
+        self._agents_runner, self._streams = runner, streams
+        self._found = False
+        """Once it has been found, its absence means that it was deleted."""
+
+    async def send(self, content: Content, *, idempotency_key: str | None = None) -> Result:
+        """Runs the loop to its end. What goes wrong on the way is in the result, and is not raised."""
+        return await self._run(self._ask(content, idempotency_key, answers=False))
+
+    def stream(self, content: Content, *, idempotency_key: str | None = None) -> AsyncGenerator[AnyEvent]:
+        """As `send`, or as `tool_results` if the content holds any. The last event has the result."""
+        events = self._events(content, idempotency_key, lambda: reference())
+        reference = weakref.ref(events)
+        return events
+
+    async def tool_results(self, content: Content, *, idempotency_key: str | None = None) -> Result:
+        """Resumes a send that is `awaiting_tools`: `tool_result` blocks, then any user blocks."""
+        return await self._run(self._ask(content, idempotency_key, answers=True))
+
+    async def resume(self) -> Result | None:
+        """The latest send's result, or None if there is no send. After a crash, this carries it on."""
+        runner, ticket = await self._latest()
+        return await tickets.result(runner, ticket) if ticket else None
+
+    async def cancel(self) -> Result | None:
+        runner, ticket = await self._latest()
+        return await tickets.cancel(runner, ticket) if ticket else None
+
+    async def messages(self) -> list[dict[str, Any]]:
+        """The whole stored history, whatever the prompt has lost."""
+        runner, head = await self._look_up()
+        bodies = await runner.ledger.messages(self.id, 0, head.length) if head else []
+        return [json.decode(body) for body in bodies]
+
+    async def delete(self) -> None:
+        self._history = []
+        runner, head = await self._look_up()
+        if head:
+            await tickets.delete(runner, self._address)
+
+    async def _runner(self, *, create: bool) -> Runner:
+        runner = await self._agents_runner()
+        # After a `break`, Python closes the stream only some turns of the event loop later.
+        if (stream := self._streams.get(self.id)) and stream[0]() is None:
+            await tickets.abandon(runner, stream[1])
+        if not self._found and (create or self._history):
+            history = self._history
+            await runner.ledger.create(self._address, self._agent, messages=history)
+            stored = await runner.ledger.messages(self.id, 0, len(history)) if history else []
+            if stored != history and list(map(json.decode, stored)) != list(map(json.decode, history)):
+                raise Conflict(f"messages: the conversation {self.id} exists, and does not begin with these")
+            self._found, self._history = True, []
+        return runner
+
+    async def _look_up(self) -> tuple[Runner, Head | None]:
+        runner = await self._runner(create=False)
+        head = await (runner.head if self._found else runner.ledger.head)(self._address)
+        self._found |= head is not None
+        return runner, head
+
+    async def _latest(self) -> tuple[Runner, Ticket | None]:
+        runner, head = await self._look_up()
+        return runner, await runner.ticket(self._address, head.send) if head and head.send else None
+
+    def _ask(self, content: Content, key: str | None, *, answers: bool | None, quiet: bool = True) -> Ask:
+        """Where `answers` is None, the content decides."""
+        blocks = user_blocks(plain(content, "content"), trusted=True)
+        has_results = any(map(is_result, blocks))
+        if has_results and answers is False:
+            raise InvalidInput("content: a tool_result goes to tool_results(), not to send()")
+        key = None if key is None else checked(key, str, "idempotency_key")
+        send = LATEST if answers or has_results else None
+        return Ask(address=self._address, blocks=blocks, send=send, key=key, quiet=quiet)
+
+    async def _start(self, ask: Ask) -> tuple[Runner, Ticket]:
+        runner = await self._runner(create=ask.send is None)
+        starting = runner.start(ask)
+        try:
+            return runner, await asyncio.shield(starting)
+        except asyncio.CancelledError:
+            await asyncio.wait([starting])
+            if not starting.cancelled() and not starting.exception():
+                await tickets.abandon(runner, starting.result())
+            raise
+
+    async def _run(self, ask: Ask) -> Result:
+        runner, ticket = await self._start(ask)
+        try:
+            return await tickets.result(runner, ticket)
+        except asyncio.CancelledError:
+            await tickets.abandon(runner, ticket)
+            raise
+
+    async def _events(
+        self, content: Content, key: str | None, itself: Callable[[], object]
+    ) -> AsyncGenerator[AnyEvent]:
+        runner, ticket = await self._start(self._ask(content, key, answers=None, quiet=False))
+        entry, finished = (itself, ticket), False
+        if ticket.run:
+            self._streams[self.id] = entry
+        try:
+            async with aclosing(tickets.follow(runner, ticket)) as batches:
+                async for frames in batches:
+                    for event in map(event_of, frames):
+                        if finished := event.type == "result":
+                            self._forget(entry)
+                        yield event
+        finally:
+            try:
+                if not finished:
+                    await tickets.abandon(runner, ticket)
+            finally:
+                self._forget(entry)
+
+    def _forget(self, entry: object) -> None:
+        if self._streams.get(self.id) is entry:
+            del self._streams[self.id]
