@@ -135,3 +135,32 @@ async def test_a_changed_request_does_not_reuse_the_callers_idempotency_key():
         await r.post(dialogue(40), {"idempotency-key": "once"})
     keys = [seen.headers.get("idempotency-key") for seen in r.sim.requests]
     assert keys[0] == "once" and set(keys[1:]) == {None}
+
+
+@pytest.mark.parametrize("refused", [image("QkFE"), prose(20_000)], ids=["image", "paste"])
+async def test_a_refused_message_does_not_wedge_the_ones_after_it(refused):
+    history = [user(TASK), assistant("Sure."), user(refused, "Look at this.")]
+    async with rig(Simulator(window=8000)) as r:
+        assert (await r.post(history)).status == 400
+        assert (await r.post([*history, user("Never mind.")])).status == 200
+
+
+async def test_a_numberless_rejection_is_no_reason_to_clip_a_long_task():
+    async with rig(Simulator(window=16_000, publish_window=False, numberless=True)) as r:
+        await r.ask([user(prose(9000)), *rounds(18)])
+    assert r.steps[-1].body["messages"][0]["content"][0]["text"] == prose(9000)
+
+
+async def test_a_newest_result_of_most_of_the_window_stays_whole():
+    async with rig(Simulator(window=32_000)) as r:
+        newest = [assistant(call(99)), user(result(99, prose(15_000)))]
+        r.sim.window = int(r.sim.count({"messages": [user(TASK), *newest]}) / 0.72)
+        await r.ask([*tool_work(30), *newest])
+    assert r.of(Reduced) and r.steps[-1].body["messages"][-2:] == newest
+
+
+async def test_words_that_the_record_carries_are_not_reported_as_removed():
+    async with rig(Simulator(window=8000)) as r:
+        await r.ask(dialogue(40))
+    removed = [removal for record in r.of(Reduced) for removal in record.removed]
+    assert removed and all(removal.message % 2 == 1 for removal in removed)

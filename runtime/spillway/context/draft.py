@@ -47,7 +47,8 @@ class Draft:
         self.stage: Stage = "budget"
         self.losses: list[Loss] = []
         self.rounds = [point for point in cut_points(history, self.cut) if self.blocks(point)]
-        self.newest = newest_user_messages(history)
+        # Not the user messages just before it: after a refusal, those are what was refused.
+        self.newest = newest_user_messages(history)[-1]
         self.tools: dict[Any, str] = {
             block.get("id"): str(block.get("name"))
             for message in history
@@ -85,7 +86,7 @@ class Draft:
 
     def is_protected(self, index: int, block: Block) -> bool:
         """No answers from half a question."""
-        return not self.recallable and index in self.newest and not is_result(block)
+        return not self.recallable and index == self.newest and not is_result(block)
 
     def handle(self, index: int, position: int) -> str | None:
         """What `recall` takes. Positions in assistant messages shift when thinking is stripped."""
@@ -101,13 +102,15 @@ class Draft:
         self._set(index, blocks, self.stage, self.tool_of(changed), weigh(before))
         self.invalidate_from(index)
 
-    def fold(self, cut: int, residues: dict[int, list[Block]]) -> None:
-        """Take the messages before `cut` out of the prompt, keeping the edits that are in `residues`."""
+    def fold(self, cut: int, residues: dict[int, list[Block]], gains: dict[int, int]) -> None:
+        """Take the messages before `cut` out of the prompt, keeping the edits that are in `residues`.
+
+        `gains` is the weight that each really loses, since the record carries some of them on.
+        """
         for index in range(self.cut, cut):
-            weight = self.weights.pop(index)
-            self._messages_weight -= weight
-            if weight:
-                self.losses.append(Loss(index, self.tool_of(self.blocks(index)), self.stage, weight))
+            self._messages_weight -= self.weights.pop(index)
+            if gains[index] > 0:
+                self.losses.append(Loss(index, self.tool_of(self.blocks(index)), self.stage, gains[index]))
             if self.edits.pop(index, None) is not None and index in residues:
                 self.edits[index] = residues[index]
         self.cut = cut

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from spillway.context.digest import LABEL, dialogue, user_words, write_record
-from spillway.context.draft import Draft
+from spillway.context.draft import Draft, Loss
 from spillway.context.goal import Goal
 from spillway.context.message import Block, is_call, is_result, text_of, unmarked, weigh
 from spillway.context.shorten import clip, without_media
@@ -57,6 +57,9 @@ def compact(draft: Draft, goal: Goal, summary: str | None) -> None:
         return
     if summary is not None:
         draft.summary, draft.summarised = summary, cut
+    for index in range(draft.condensed, draft.cut):
+        if said := dialogue(draft, index):
+            draft.losses.append(Loss(index, None, "compact", len(said.encode())))
     draft.condensed = cut
     fold(draft, cut, goal)
     spoken = {i: weigh(words) for i in range(draft.task + 1, cut) if (words := user_words(draft, i))}
@@ -74,7 +77,8 @@ def fold(draft: Draft, cut: int, goal: Goal) -> None:
         for index in range(draft.cut, cut)
         if draft.history[index].role == "user" or dialogue(draft, index)
     }
-    draft.fold(cut, residues)
+    gains = {index: _gain(draft, index, goal) for index in range(draft.cut, cut)}
+    draft.fold(cut, residues, gains)
     refresh(draft, goal)
 
 
@@ -99,11 +103,8 @@ def _gain(draft: Draft, index: int, goal: Goal) -> int:
     if draft.history[index].role == "system":
         return 0
     stays = [*user_words(draft, index), *(b for b in draft.blocks(index) if _may_be_carried(b, goal))]
-    return (
-        draft.weights[index]
-        - len(dialogue(draft, index).encode())
-        - (bool(stays) and weigh(stays) + DELIMITER_WEIGHT)
-    )
+    said = dialogue(draft, index) if index >= draft.condensed else ""
+    return draft.weights[index] - len(said.encode()) - (weigh(stays) + DELIMITER_WEIGHT if stays else 0)
 
 
 def _may_be_carried(block: Block, goal: Goal) -> bool:

@@ -35,12 +35,12 @@ class Goal(Struct, frozen=True, kw_only=True):
 
 def fixed_weight(draft: Draft) -> int:
     """The weight that even clipping the task would leave."""
-    question = [b for i in draft.newest for b in draft.blocks(i) if draft.is_protected(i, b)]
+    question = [block for block in draft.blocks(draft.newest) if draft.is_protected(draft.newest, block)]
     return draft.overhead + draft.weights.get(draft.task - 1, 0) + weigh(question)
 
 
 def base_weight(draft: Draft) -> int:
-    counted = draft.task in draft.newest and not draft.recallable
+    counted = draft.task == draft.newest and not draft.recallable
     return fixed_weight(draft) + (0 if counted else draft.weights[draft.task])
 
 

@@ -57,6 +57,7 @@ class Plan:
         window: int | None,
         *,
         guessed: bool = False,
+        last_resort: bool = False,
         soft: int | None = None,
     ) -> None:
         self.prompt, self.settings = prompt, settings
@@ -76,8 +77,9 @@ class Plan:
         self._window = self._weight(window)
         self._soft_window = min(self._weight(soft), self._weight(settings.context_budget))
         if guessed:
-            # A guess is no evidence that the task does not fit, unless the task is most of the prompt.
-            floor = fixed_weight(draft) if draft.weights[task] * 2 > draft.weight else base_weight(draft)
+            # A guess is no evidence that the task does not fit, until little else is left.
+            suspect = last_resort and draft.weights[task] * 2 > draft.weight
+            floor = fixed_weight(draft) if suspect else base_weight(draft)
             self._window = max(self._window, int((floor + draft.weight) / 2), int(floor / 0.85))
         self.goal = self._aim()
 
@@ -123,7 +125,7 @@ class Plan:
 
     def run_free_stages(self) -> None:
         for name, run in FREE_STAGES.items():
-            if name in self.settings.stages and self.draft.weight > self.goal.target:
+            if name in self.settings.stages and self.draft.weight > min(self.goal.target, self.goal.ceiling):
                 # The index of names is written last, so its room is set aside first.
                 reserve = 0 if self.draft.names or "collapse" not in self.settings.stages else self.goal.names
                 with self._stage(name):

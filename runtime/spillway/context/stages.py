@@ -23,6 +23,7 @@ from spillway.context.standing import latest_plan
 
 OVERSIZED_SHARE = 0.125
 CLIPPED_SHARE = 0.05
+FILLS_THE_ROOM = 0.9
 
 
 def budget(draft: Draft, goal: Goal) -> None:
@@ -51,11 +52,9 @@ def budget(draft: Draft, goal: Goal) -> None:
 
 def clip_arrival(draft: Draft, limit: int) -> None:
     """Clip the newest results before the model has seen them, which costs neither cache nor thinking."""
-    for index in draft.newest:
-        blocks = enumerate(draft.blocks(index))
-        draft.rewrite(
-            index, [clip(b, limit, draft.handle(index, n)) if is_result(b) else b for n, b in blocks]
-        )
+    index = draft.newest
+    blocks = enumerate(draft.blocks(index))
+    draft.rewrite(index, [clip(b, limit, draft.handle(index, n)) if is_result(b) else b for n, b in blocks])
 
 
 def snip(draft: Draft, goal: Goal) -> None:
@@ -134,7 +133,9 @@ def fit(draft: Draft, indices: range, room: int) -> None:
 
 
 def _fit_task(draft: Draft, goal: Goal) -> None:
-    if goal.base > goal.ceiling * 0.95 and (room := goal.ceiling - fixed_weight(draft)) > 0:
+    # Once the work has begun, the task must also leave room for a round.
+    most = goal.ceiling * 0.95 if draft.rounds else goal.window
+    if goal.base > most and (room := goal.ceiling - fixed_weight(draft)) > 0:
         fit(draft, range(draft.task, draft.task + 1), room // 2)
 
 
@@ -142,11 +143,11 @@ def _fit_last_round(draft: Draft, goal: Goal) -> None:
     last = range(draft.last_round, len(draft.history))
     blocks = [b for i in last for b in draft.blocks(i) if not draft.is_protected(i, b)]
     room = goal.ceiling - min(goal.base, fixed_weight(draft) + draft.weights[draft.task])
-    if blocks and weigh(blocks) > 0.75 * room:
+    if blocks and weigh(blocks) > FILLS_THE_ROOM * room:
         if weigh([block for block in blocks if is_thinking(block)]) > room / 4:
             draft.invalidate_from(draft.last_round)
         fit(draft, last, int(0.45 * room))
-        if draft.weight_from(last.start) > 0.75 * room and len(last) > 1:
+        if draft.weight_from(last.start) > FILLS_THE_ROOM * room and len(last) > 1:
             _drop_calls(draft, last, int(0.45 * room))
 
 

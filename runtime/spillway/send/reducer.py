@@ -154,7 +154,7 @@ class Reducer:
         return await self.edit(lambda plan: plan.drop_media(keep))
 
     async def _reduce_unpaid(self, window: int) -> bool:
-        plan = await self._plan(window, guessed=True)
+        plan = await self._plan(window, last_resort=True)
         if plan.is_hopeless:
             return False
         await self._work(plan.run_free_stages)
@@ -239,10 +239,14 @@ class Reducer:
         view = self._view
         return await self._plan(view.window or view.tokens, soft=view.tokens)
 
-    async def _plan(self, window: int | None, *, guessed: bool = False, soft: int | None = None) -> Plan:
+    async def _plan(self, window: int | None, *, last_resort: bool = False, soft: int | None = None) -> Plan:
         view = self._view
-        prompt, guessed = view.snapshot(), guessed or self._send.memory.gauge.is_guessing(view.published)
-        return await self._work(lambda: Plan(prompt, self._send.settings, window, guessed=guessed, soft=soft))
+        prompt, guessed = view.snapshot(), last_resort or self._send.memory.gauge.is_guessing(view.published)
+        return await self._work(
+            lambda: Plan(
+                prompt, self._send.settings, window, guessed=guessed, last_resort=last_resort, soft=soft
+            )
+        )
 
     async def _work(self, work: Callable[[], T]) -> T:
         return await offloaded(work, sum(m.weight for m in self._view.request.history), above=INLINE_WEIGHT)
