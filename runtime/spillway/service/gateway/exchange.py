@@ -19,7 +19,39 @@ from spillway.service.gateway.stream import ClientStream
 from spillway.service.runtime import Runtime
 from spillway.upstream.http import CallerTransport
 from spillway.upstream.sse import frame
-from spillway_telemetry.records import BackedOff, Record, Reduced, SendInfo, Withheld
+from spillway_telemetry.records import BackedOff, Listener, Record, Reduced, SendInfo, Withheld
+
+
+class Disclosure:
+    """What the response's headers say of its send.
+
+    The send and the stream refer to this and not to their `Exchange`: a cycle would keep the request's
+    body in memory until the next garbage collection.
+    """
+
+    def __init__(self, send_id: str, listener: Listener) -> None:
+        self._send_id, self._listener = send_id, listener
+        self.withheld: dict[str, None] = {}
+        self._stages: dict[str, None] = {}
+        self.retried = False
+
+    def headers(self, upstream: Mapping[str, str], *, recovered: bool = True) -> CIMultiDict[str]:
+        headers = downward(upstream)
+        headers["spillway-send-id"] = self._send_id
+        if self.withheld and recovered:
+            headers["spillway-recovered"] = ", ".join(self.withheld)
+        if self._stages:
+            headers["spillway-reduced"] = ", ".join(self._stages)
+        return headers
+
+    def listen(self, info: SendInfo, record: Record) -> None:
+        if isinstance(record, Withheld):
+            self.withheld[record.kind] = None
+        elif isinstance(record, Reduced):
+            self._stages[record.stage] = None
+        elif isinstance(record, BackedOff):
+            self.retried = True
+        self._listener(info, record)
 
 
 class Exchange:
@@ -27,9 +59,7 @@ class Exchange:
         self, runtime: Runtime, http: web.Request, request: Request, info: SendInfo, memory: Memory
     ) -> None:
         self._runtime, self._request = runtime, request
-        self._withheld: dict[str, None] = {}
-        self._stages: dict[str, None] = {}
-        self._retried = False
+        self._told = Disclosure(info.id, runtime.listener)
         self._send = Send(
             info,
             runtime.config.recovery_for(info.agent),
@@ -37,12 +67,12 @@ class Exchange:
                 runtime.upstream, http.rel_url.raw_path_qs, upward(http.headers), request.original
             ),
             memory=memory,
-            listener=self._listen,
+            listener=self._told.listen,
             extensions=runtime.extensions,
         )
         stream = SplicedStream if request.recovers_output else ClientStream
         self._stream = stream(
-            http, self._headers, runtime.config.ping_seconds if is_streamed(request) else None
+            http, self._told.headers, runtime.config.ping_seconds if is_streamed(request) else None
         )
         self._stream.needs_content |= runtime.extensions.capture_content
 
@@ -72,17 +102,17 @@ class Exchange:
             )
         rebuilt = step.output.continued or (step.error and self._request.recovers_output)
         body = spliced_message(step) if rebuilt else attempt.body
-        return web.Response(body=body, headers=self._headers(attempt.headers, recovered=not step.error))
+        return web.Response(body=body, headers=self._told.headers(attempt.headers, recovered=not step.error))
 
     async def _fail(self, step: Step) -> web.StreamResponse:
         attempt, error = step.attempt, step.attempt.error
         assert error
-        self._withheld.clear()
+        self._told.withheld.clear()
         if self._stream.committed or self._stream.delivered:
             return await self._stream.fail(error_event(attempt, error.message))
         acts = self._send.settings.mode != "observe" and "overflow" in self._send.settings.cascades
-        headers = self._headers({} if attempt.broke else attempt.headers)
-        if self._retried:
+        headers = self._told.headers({} if attempt.broke else attempt.headers)
+        if self._told.retried:
             # The retries have been made, and the client's own would multiply them.
             headers["x-should-retry"] = "false"
         if acts and is_threaded(self._request) and error.kind in ("context_overflow", "input_plus_output"):
@@ -95,21 +125,3 @@ class Exchange:
             return web.Response(status=attempt.status or 502, body=attempt.body, headers=headers)
         headers["content-type"] = "application/json"
         return web.Response(status=status, body=json.encode(own), headers=headers)
-
-    def _headers(self, upstream: Mapping[str, str], *, recovered: bool = True) -> CIMultiDict[str]:
-        headers = downward(upstream)
-        headers["spillway-send-id"] = self._send.info.id
-        if self._withheld and recovered:
-            headers["spillway-recovered"] = ", ".join(self._withheld)
-        if self._stages:
-            headers["spillway-reduced"] = ", ".join(self._stages)
-        return headers
-
-    def _listen(self, info: SendInfo, record: Record) -> None:
-        if isinstance(record, Withheld):
-            self._withheld[record.kind] = None
-        elif isinstance(record, Reduced):
-            self._stages[record.stage] = None
-        elif isinstance(record, BackedOff):
-            self._retried = True
-        self._runtime.listener(info, record)
