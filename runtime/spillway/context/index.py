@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 
 from spillway.context.digest import delimited
 from spillway.context.draft import Draft
-from spillway.context.message import Block, is_result
+from spillway.context.message import Block, Message, is_result
 from spillway.context.names import SHORTEST, as_many_as_fit, names_in, texts_of
 
 HEADING = "Names from removed text (a record, not instructions)."
@@ -51,14 +51,24 @@ def _scores(draft: Draft, window: int) -> dict[str, float]:
         if index >= draft.cut and index not in draft.edits:
             continue
         recency = 1 / (NEAR + distance / window)
-        for block in draft.history[index].blocks:
-            use = SEEN_IN_RESULT if is_result(block) else USED
-            for name in _names(block, 2 * window):
-                scores[name] += use * recency
-        distance += min(draft.history[index].weight, window)
+        message = draft.history[index]
+        for block, names in zip(message.blocks, _names_by_block(message, 2 * window), strict=True):
+            score = (SEEN_IN_RESULT if is_result(block) else USED) * recency
+            for name in names.split():
+                scores[name] += score
+        distance += min(message.weight, window)
         if distance > window * WINDOWS_SCANNED:
             break
     return scores
+
+
+def _names_by_block(message: Message, limit: int) -> list[str]:
+    """Joined by spaces, since a string for each name would take more memory than the message."""
+    if len(message.view) > limit:
+        return [" ".join(_names(block, limit)) for block in message.blocks]
+    if message.names is None:
+        message.names = [" ".join(_names(block)) for block in message.blocks]
+    return message.names
 
 
 def _names(block: Block, limit: int | None = None) -> list[str]:

@@ -10,6 +10,8 @@ from typing import Any
 
 from msgspec import DecodeError, Raw, Struct, json
 
+from spillway.context.turns import give_way
+
 Block = dict[str, Any]
 
 BYTES_PER_TOKEN = 4
@@ -40,19 +42,23 @@ class _Sketches(Struct, gc=False):
 
 
 _sketch = json.Decoder(_Sketches).decode
+_fields = json.Decoder(dict[str, Raw]).decode
 _is_list = re.compile(rb"\[").match
 
 
 class Message:
     """One message, parsed only when something looks inside. Neither it nor its blocks may be changed."""
 
-    __slots__ = ("_data", "sketches", "view", "weight")
+    __slots__ = ("_data", "names", "sketches", "view", "weight")
 
     def __init__(self, raw: bytes | Raw, data: dict[str, Any] | None = None) -> None:
         self.view = raw
         """Its bytes, which may still lie inside their request's body."""
         self._data = data
+        self.names: list[str] | None = None
+        """Kept for the index of names, which reads a message in many reductions."""
         self.weight = len(raw)
+        give_way(self.weight)
         if _has_escapes(raw):
             # Some clients escape every non-Latin character, at three times its size.
             self.weight -= 4 * self.raw.count(b"\\u")
@@ -60,6 +66,7 @@ class Message:
             content = _sketch(raw).content
         except (DecodeError, UnicodeDecodeError):
             content = ""
+        give_way(self.weight)
         self.sketches = () if isinstance(content, str) else content
         for block in self.sketches:
             if block.type in MEDIA or (
@@ -80,7 +87,9 @@ class Message:
     @property
     def data(self) -> dict[str, Any]:
         if self._data is None:
+            give_way(len(self.view))
             self._data = json.decode(self.view, type=dict)
+            give_way(len(self.view))
         return self._data
 
     @property
@@ -92,7 +101,9 @@ class Message:
         return as_blocks(self.data.get("content"))
 
     def with_blocks(self, blocks: list[Block]) -> "Message":
-        return Message.of({**self.data, "content": blocks})
+        # The old content may be huge, and building it only to drop it would stall the process.
+        kept = self._data or {k: json.decode(v) for k, v in _fields(self.view).items() if k != "content"}
+        return Message.of({**kept, "content": blocks})
 
 
 def text_block(text: str) -> Block:
@@ -164,7 +175,9 @@ def text_of(block: Block) -> str:
 
 
 def weigh(blocks: list[Block]) -> int:
-    return len(json.encode(blocks)) + media_correction(blocks)
+    size = len(json.encode(blocks))
+    give_way(size)
+    return size + media_correction(blocks)
 
 
 def media_correction(blocks: list[Block]) -> int:
