@@ -13,7 +13,10 @@ import click
 T = TypeVar("T")
 
 OPEN_FILES = 65_536
-YOUNG_OBJECTS = 20_000
+THRESHOLDS = (20_000, 1, 50)
+"""A collection holds the interpreter, so the middle generation is kept small and the oldest seldom swept."""
+SWITCH_SECONDS = 0.0005
+"""The event loop has to win the interpreter back from a busy thread several times for each event."""
 
 
 def run(main: Coroutine[Any, Any, T]) -> T:
@@ -55,11 +58,12 @@ def raise_open_file_limit() -> None:
             resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
-def calm_garbage_collector() -> None:
+def shorten_pauses() -> None:
     """Call once started. What exists by then stays for good, and requests leave few cycles behind."""
     gc.collect()
     gc.freeze()
-    gc.set_threshold(YOUNG_OBJECTS)
+    gc.set_threshold(*THRESHOLDS)
+    sys.setswitchinterval(SWITCH_SECONDS)
 
 
 def log_stray_exception(loop: object, context: dict[str, Any]) -> None:

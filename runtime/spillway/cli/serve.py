@@ -5,11 +5,11 @@ from pathlib import Path
 import click
 
 from spillway.cli.running import (
-    calm_garbage_collector,
     listening,
     log_stray_exception,
     raise_open_file_limit,
     run,
+    shorten_pauses,
     until_stopped,
 )
 
@@ -57,7 +57,7 @@ def serve(config: Path | None, **flags: str | int | None) -> None:
         with listening(settings.host, settings.port):
             async with running(settings) as url:
                 stopped = until_stopped()
-                calm_garbage_collector()
+                shorten_pauses()
                 click.echo(f"Spillway is listening on {url}, in front of {settings.upstream}")
                 await stopped
 

@@ -92,7 +92,7 @@ class Driver:
         acts = request.rewritable and settings.mode != "observe" and "overflow" in settings.cascades
         self._outlet.hold(acts and view.may_fill_window(output.max_tokens))
         attempt = Attempt("step", request.model, output.max_tokens, self._outlet)
-        await self._send.call(attempt, view.body(output.max_tokens), view.tokens)
+        await self._send.call(attempt, await view.body(output.max_tokens), view.tokens)
         output.spent += attempt.usage.tokens.output if attempt.usage.complete else _at_most(attempt)
         return attempt
 

@@ -16,6 +16,8 @@ from spillway.upstream.limits import UNPUBLISHED
 from spillway_telemetry.records import Composition
 
 LARGE = 2_000_000
+WEIGHT_PER_MESSAGE = 1000
+"""However short, a message takes as long to look at as this many bytes do."""
 
 
 class PromptView:
@@ -58,19 +60,20 @@ class PromptView:
         history, checkpoint = self.request.history, self.checkpoint
         if checkpoint is not self._applied[0]:
             covered = history[: checkpoint.covers if checkpoint else 0]
-            shown = await offloaded(lambda: apply(checkpoint, covered), len(covered), above=2000)
+            size = sum([message.weight + WEIGHT_PER_MESSAGE for message in covered])
+            shown = await offloaded(lambda: apply(checkpoint, covered), size, above=LARGE)
             self._applied = checkpoint, shown
         self.messages = [*self._applied[1], *history[checkpoint.covers if checkpoint else 0 :], *self._extra]
         self.weight = self.request.fields.weight + sum([message.weight for message in self.messages])
         if counter := self._send.extensions.token_counter:
-            counted = counter(json.decode(self.body(self.request.max_tokens)))
+            counted = counter(json.decode(await self.body(self.request.max_tokens)))
             self._send.memory.gauge = replace(self._send.memory.gauge, tokens=counted, weight=self.weight)
 
-    def body(self, max_tokens: int) -> bytes:
+    async def body(self, max_tokens: int) -> bytes:
         request = self.request
         if request.original and not self.checkpoint and not self._extra and max_tokens == request.max_tokens:
             return request.original
-        return request.body(self.messages, max_tokens)
+        return await offloaded(lambda: request.body(self.messages, max_tokens), self.weight, above=LARGE)
 
     def snapshot(self) -> Prompt:
         request = self.request

@@ -57,7 +57,10 @@ class Request(Struct, frozen=True, kw_only=True):
             if budget >= max_tokens:
                 del values["thinking"]
         sent = _with_cache_markers(messages) if self.owned else messages
-        return json.encode({**values, "messages": [Raw(message.view) for message in sent]})
+        opening = json.encode({**values, "messages": []}).removesuffix(b"]}")
+        # Unlike encoding, a join of plain bytes lets other threads run.
+        parts = [part for message in sent for part in (b",", message.view)]
+        return b"".join([opening, *parts[1:], b"]}"])
 
 
 def _with_cache_markers(messages: Sequence[Message]) -> list[Message]:

@@ -10,8 +10,9 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from spillway.store.interface import StoreError
-from spillway.store.sql import Sql
+from spillway.store.sql import Row, Sql
 
+ROWS_AT_ONCE = 200
 MIGRATION_LOCK = int.from_bytes(b"spillway")
 CLOCK = "date_part('epoch', clock_timestamp())"
 DEFAULTS = {
@@ -36,6 +37,14 @@ def _translate(query: str) -> str:
 class PostgresSql(Sql):
     def translate(self, query: str) -> str:
         return _translate(query)
+
+    def all(self, query: str, *values: object) -> list[Row]:
+        # As text, bytes come at twice their size. One call for all rows would hold the interpreter.
+        cursor = self.connection.execute(self.translate(query), values, binary=True)
+        rows: list[Row] = []
+        while len(rows) < cursor.rowcount:
+            rows += cursor.fetchmany(ROWS_AT_ONCE)
+        return rows
 
 
 class Postgres:

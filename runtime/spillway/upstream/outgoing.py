@@ -1,7 +1,7 @@
 """A request's body, sent in pieces. aiohttp's own timeouts start only once all of a body is written."""
 
 import asyncio
-from collections.abc import AsyncIterable, AsyncIterator
+from collections.abc import AsyncIterable, AsyncIterator, Iterable
 from typing import Any
 
 from aiohttp import Payload
@@ -28,7 +28,7 @@ class _Timed(Payload):
         self._idle_seconds = idle_seconds
 
     async def write(self, writer: Any) -> None:
-        async for piece in _pieces(self._value) if self._size else self._value:
+        async for piece in pieces([self._value]) if self._size else self._value:
             try:
                 async with asyncio.timeout(self._idle_seconds):
                     await writer.write(piece, drain=False)
@@ -42,8 +42,20 @@ class _Timed(Payload):
         raise TypeError("This body can only be written")
 
 
-async def _pieces(body: bytes) -> AsyncIterator[memoryview]:
-    for start in range(0, len(body), PIECE):
-        if start:
-            await asyncio.sleep(0)
-        yield memoryview(body)[start : start + PIECE]
+async def pieces(parts: Iterable[bytes]) -> AsyncIterator[bytes | memoryview]:
+    """The same bytes in writes of a moderate size, with a turn for other work after each."""
+    waiting: list[memoryview] = []
+    size = 0
+    for part in parts:
+        for start in range(0, len(part), PIECE):
+            if size >= PIECE:
+                yield _joined(waiting)
+                waiting, size = [], 0
+                await asyncio.sleep(0)
+            waiting.append(memoryview(part)[start : start + PIECE])
+            size += len(waiting[-1])
+    yield _joined(waiting)
+
+
+def _joined(views: list[memoryview]) -> bytes | memoryview:
+    return views[0] if len(views) == 1 else b"".join(views)

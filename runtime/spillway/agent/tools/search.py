@@ -46,22 +46,33 @@ def _best(passage: Passage, words: list[str]) -> Hit | None:
 
 def _hits(passage: Passage, words: list[str], *, phrase_first: bool = False) -> Iterator[Hit]:
     text, phrase = _folded(passage.text), " ".join(words)
-    if not all(word in text for word in words):
+    if not all(_find(text, word) >= 0 for word in words):
         return
     anchor = phrase
-    if len(words) > 1 and not (phrase_first and phrase in text):
-        anchor = min(words, key=text.count)
-    position = text.find(anchor)
+    if len(words) > 1 and not (phrase_first and _find(text, phrase) >= 0):
+        anchor = min(words, key=lambda word: sum(text.count(word, at, at + SLICE) for at in _slices(text)))
+    position = _find(text, anchor)
     while position >= 0:
         start, end = max(position - BEFORE, 0), position + len(anchor) + AFTER
         near, snippet = text[start:end], " ".join(passage.text[start:end].split())
         closeness = sum(word in near for word in words) + (phrase in near)
         yield Hit(closeness, f"{passage.handle} offset={start} ({passage.label}): {snippet}")
-        position = text.find(anchor, end - len(anchor) + 1)
+        position = _find(text, anchor, end - len(anchor) + 1)
+
+
+def _slices(text: str, start: int = 0) -> range:
+    """Where each begins. One call on a huge text would keep the interpreter from the event loop."""
+    return range(start, len(text), SLICE)
+
+
+def _find(text: str, word: str, start: int = 0) -> int:
+    for at in _slices(text, start):
+        if (position := text.find(word, at, at + SLICE + len(word))) >= 0:
+            return position
+    return -1
 
 
 def _folded(text: str) -> str:
     """Lower case with every offset kept, which `casefold` and a dotted capital I would not do."""
-    # In slices, because one call on a huge text would keep the interpreter from the event loop.
-    slices = (text[start : start + SLICE] for start in range(0, len(text), SLICE))
+    slices = (text[start : start + SLICE] for start in _slices(text))
     return "".join([part.replace("\u0130", "i").lower().replace("\u03c2", "\u03c3") for part in slices])

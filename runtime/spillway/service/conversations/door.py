@@ -6,12 +6,13 @@ from typing import Any
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
-from msgspec import DecodeError, json
+from msgspec import DecodeError, Raw, json
 
 from spillway.agent import content, tickets
 from spillway.agent.blueprint import UNNAMED
 from spillway.agent.errors import Closing, Conflict, InvalidInput, NotFound, Overloaded
 from spillway.agent.runner import REUSED_KEY, Ask, Runner, Ticket, hashed_key, new_conversation_id
+from spillway.context.turns import give_way
 from spillway.send.offload import offloaded
 from spillway.service.conversations import forms
 from spillway.service.conversations.agents import Agents
@@ -20,6 +21,7 @@ from spillway.service.errors import Refusal, busy
 from spillway.service.runtime import OWNER, Runtime
 from spillway.store import StoreError
 from spillway.store.ledger import Address
+from spillway.upstream.outgoing import pieces
 from spillway_telemetry.records import Refused, StoreFailed
 
 LARGE = 500_000
@@ -69,6 +71,7 @@ class Door:
 
         def read() -> tuple[str, bytes, list[bytes], bytes]:
             body = _decoded(raw)
+            give_way(len(raw))
             agent, spec = forms.spec_of(body, list(self._agents.named))
             digest = hashlib.sha256(json.encode(body, order="sorted")).digest() if key else b""
             return agent, spec, content.imported(body.get("messages", []), trusted=False), digest
@@ -94,12 +97,18 @@ class Door:
         await tickets.delete(self.runner, _address(request), UNNAMED)
         return web.Response(status=204)
 
-    async def messages(self, request: web.Request) -> web.Response:
+    async def messages(self, request: web.Request) -> web.StreamResponse:
         start = _number(request.query.get("start"), "start", 0)
         limit = _number(request.query.get("limit"), "limit", LARGEST_NUMBER, 1)
         head = await self.runner.head(_address(request))
         bodies = await self._ledger.messages(head.id, start, start + limit)
-        return web.Response(body=b'{"messages":[%b]}' % b",".join(bodies), content_type="application/json")
+        parts = [b'{"messages":[', *[part for body in bodies for part in (b",", body)][1:], b"]}"]
+        response = web.StreamResponse()
+        response.content_type, response.content_length = "application/json", sum(map(len, parts))
+        await response.prepare(request)
+        async for piece in pieces(parts):
+            await response.write(piece)
+        return response
 
     async def send(self, request: web.Request) -> web.StreamResponse:
         raw, headers = await request.read(), request.headers
@@ -148,9 +157,18 @@ def _json(value: object) -> web.Response:
 
 def _decoded(raw: bytes) -> dict[str, Any]:
     try:
-        return json.decode(raw, type=dict[str, Any])
+        fields = json.decode(raw, type=dict[str, Raw])
+        return {name: _decoded_by_item(value) for name, value in fields.items()}
     except (DecodeError, UnicodeError, RecursionError) as error:
         raise InvalidInput(f"body: must be a JSON object: {error}") from None
+
+
+def _decoded_by_item(value: Raw) -> Any:
+    """One call for a long list of messages would hold up every stream."""
+    give_way(len(value))
+    if memoryview(value)[0] == ord("["):
+        return [json.decode(item) for item in json.decode(value, type=list[Raw])]
+    return json.decode(value)
 
 
 def _said(raw: bytes) -> list[dict[str, Any]]:

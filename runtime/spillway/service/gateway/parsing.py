@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from msgspec import DecodeError, Raw, json
 
 from spillway.context.message import Message, as_blocks
+from spillway.context.turns import give_way
 from spillway.send.request import Fields, Request
 from spillway.settings import Recovery
 
@@ -25,6 +26,7 @@ def parse(body: bytes, headers: Mapping[str, str], settings: Recovery) -> Reques
     output_limit = _output_limit(headers, settings)
     try:
         values = _object(body)
+        give_way(len(body))
         history = list(map(Message, _array(values.pop("messages"))))
         max_tokens = _integer(values["max_tokens"]) if "max_tokens" in values else 0
         fields = Fields(values)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from aiohttp import web
 
 from spillway.config import Limits
+from spillway.send.offload import joined
 from spillway.service.errors import Refusal, busy
 from spillway_telemetry.records import Refused
 
@@ -65,7 +66,7 @@ class Upload:
                 await asyncio.sleep(0)
         if inflater and not inflater.eof:
             raise _undecodable()
-        return b"".join(pieces)
+        return await joined(pieces, self._held)
 
     async def stream(self) -> AsyncIterator[bytes]:
         """Nothing is held, so no limit on size applies."""

@@ -3,6 +3,7 @@
 All views share one path and differ by query, so that relative links work under any prefix.
 """
 
+import asyncio
 from pathlib import Path
 
 from aiohttp import web
@@ -36,7 +37,7 @@ def install(app: web.Application, runtime: Runtime) -> None:
             view = views.problem(400, "This link is not valid", str(error))
         except StoreError as error:
             view = views.problem(503, "The store is not answering", f"{error} This page keeps trying.")
-        html = templates.get_template(view.template).render(view.values)
+        html = await asyncio.to_thread(lambda: templates.get_template(view.template).render(view.values))
         return web.Response(status=view.status, text=html, content_type="text/html", headers=HEADERS)
 
     async def without_slash(request: web.Request) -> web.Response:

@@ -1,5 +1,6 @@
 """What each view reads from the store and hands to its template."""
 
+import asyncio
 import heapq
 import time
 from typing import Any, get_args
@@ -75,12 +76,12 @@ async def _conversation(reports: Reports, place: Place) -> View:
         "now": time.time(),
         "summary": summary,
         "span": span,
-        "chart": chart.draw(course, span, selected),
+        "chart": await asyncio.to_thread(chart.draw, course, span, selected),
         "moves": _moves(course, span, place),
         "legs": [(each, chart.marks_of(each.points)) for each in legs],
         "mark_names": chart.MARK_NAMES,
         "number": leg.number if leg else None,
-        "send": explain(report, course) if report else None,
+        "send": await asyncio.to_thread(explain, report, course) if report else None,
         "reports": await reports.sends([each.send for each in legs]),
     }
     return View("conversation.html", values)

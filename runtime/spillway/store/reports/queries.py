@@ -21,7 +21,6 @@ SEARCH_DEPTH = 20_000
 MOST_CONVERSATIONS = 1_000
 COURSES_KEPT = 16
 CHUNKS_AT_ONCE = 200
-"""Few enough to decode on the event loop without holding up a send."""
 
 STATUS = f"""CASE WHEN status = 'running' AND updated_at < clock() - {3 * HEARTBEAT_SECONDS}
     THEN 'interrupted' ELSE status END"""
@@ -96,6 +95,7 @@ class Reports:
                 rows = await self._database.read(partial(_chunks_after, key=key, after=course.read_to))
                 for position, send, encoded in rows:
                     course.add(position, send, codec.decode_records(encoded))
+                    await asyncio.sleep(0)
                 if len(rows) < CHUNKS_AT_ONCE:
                     return course
 
