@@ -77,7 +77,7 @@ async def abandon(runner: Runner, ticket: Ticket) -> None:
                     await cancel(runner, ticket)
 
 
-async def delete(runner: Runner, address: Address, label: str = UNNAMED) -> None:
+async def delete(runner: Runner, address: Address) -> None:
     """A holder that does not stop in time finds its conversation gone, and stops then."""
     head = await runner.head(address)
     if head.status in OPEN:
@@ -85,7 +85,7 @@ async def delete(runner: Runner, address: Address, label: str = UNNAMED) -> None
             async with asyncio.timeout(STOP_SECONDS):
                 await cancel(runner, await runner.ticket(address, head.send))
         head = await runner.head(address)
-    await runner.ledger.delete(head, [head.agent or label, *json.decode(head.learnt, type=Learnt).names])
+    await runner.ledger.delete(head, [head.agent or UNNAMED, *json.decode(head.learnt, type=Learnt).names])
     runner.histories.forget(address.id)
 
 

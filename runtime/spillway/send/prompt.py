@@ -1,6 +1,7 @@
 """The prompt of one step: the history as the current checkpoint shows it, and what is known of its size."""
 
 from collections.abc import Sequence
+from numbers import Integral
 
 from msgspec import json
 from msgspec.structs import replace
@@ -15,6 +16,7 @@ from spillway.send.send import Send
 from spillway.upstream.limits import UNPUBLISHED
 from spillway_telemetry.records import Composition
 
+MOST_TOKENS = 10**12
 LARGE = 2_000_000
 WEIGHT_PER_MESSAGE = 1000
 """However short, a message takes as long to look at as this many bytes do."""
@@ -66,7 +68,7 @@ class PromptView:
         self.messages = [*self._applied[1], *history[checkpoint.covers if checkpoint else 0 :], *self._extra]
         self.weight = self.request.fields.weight + sum([message.weight for message in self.messages])
         if counter := self._send.extensions.token_counter:
-            counted = counter(json.decode(await self.body(self.request.max_tokens)))
+            counted = _as_count(counter(json.decode(await self.body(self.request.max_tokens))))
             self._send.memory.gauge = replace(self._send.memory.gauge, tokens=counted, weight=self.weight)
 
     async def body(self, max_tokens: int) -> bytes:
@@ -121,3 +123,9 @@ class PromptView:
             )
 
         return await offloaded(measure, self.weight, above=LARGE)
+
+
+def _as_count(value: object) -> int:
+    if not isinstance(value, Integral) or not 0 <= int(value) <= MOST_TOKENS:
+        raise TypeError(f"token_counter must return an int from 0 to {MOST_TOKENS:,}, not {value!r:.40}")
+    return int(value)

@@ -9,7 +9,6 @@ from aiohttp.typedefs import Handler
 from msgspec import DecodeError, Raw, json
 
 from spillway.agent import content, tickets
-from spillway.agent.blueprint import UNNAMED
 from spillway.agent.errors import Closing, Conflict, InvalidInput, NotFound, Overloaded
 from spillway.agent.runner import REUSED_KEY, Ask, Runner, Ticket, hashed_key, new_conversation_id
 from spillway.context.turns import give_way
@@ -94,7 +93,7 @@ class Door:
         return _json(forms.Summary.of(await self.runner.head(_address(request))))
 
     async def delete(self, request: web.Request) -> web.Response:
-        await tickets.delete(self.runner, _address(request), UNNAMED)
+        await tickets.delete(self.runner, _address(request))
         return web.Response(status=204)
 
     async def messages(self, request: web.Request) -> web.StreamResponse:
