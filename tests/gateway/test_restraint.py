@@ -155,6 +155,7 @@ async def test_a_newest_result_of_most_of_the_window_stays_whole():
     async with rig(Simulator(window=32_000)) as r:
         newest = [assistant(call(99)), user(result(99, prose(15_000)))]
         r.sim.window = int(r.sim.count({"messages": [user(TASK), *newest]}) / 0.72)
+        await r.ask(tool_work(30))
         await r.ask([*tool_work(30), *newest])
     assert r.of(Reduced) and r.steps[-1].body["messages"][-2:] == newest
 
