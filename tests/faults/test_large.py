@@ -1,8 +1,12 @@
 """Large things are handled in slices, and nothing goes missing where two slices meet."""
 
+import json
+import tracemalloc
+
 import pytest
 
 from spillway.agent.tools.search import SLICE, search
+from spillway.context.keys import prefix_keys
 from spillway.context.message import Message
 from spillway.upstream.outgoing import PIECE
 from tests.agent.doors import Remote
@@ -29,3 +33,12 @@ async def test_a_large_history_comes_back_whole_and_goes_up_whole():
             assert await conversation.messages() == history
             await service.ask([*history, user("Go on.")])
             assert service.steps[-1].body["messages"][:-1] == history
+
+
+def test_finding_a_historys_key_leaves_no_copy_of_it_behind():
+    history = [Message(json.dumps(user("word " * 200_000)).encode())]
+    tracemalloc.start()
+    prefix_keys(b"scope", history, [1])
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held < 100_000

@@ -16,7 +16,8 @@ def prefix_keys(scope: bytes, history: Sequence[Message], lengths: Iterable[int]
     keys, running, done = {}, hashlib.sha256(scope), 0
     for length in sorted(lengths):
         for message in history[done:length]:
-            running.update(_encode((message.role, _essence(message.blocks))))
+            data = message.glance()
+            running.update(_encode((str(data.get("role")), _essence(as_blocks(data.get("content"))))))
         keys[length], done = running.digest(), length
     return keys
 

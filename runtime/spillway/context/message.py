@@ -87,10 +87,17 @@ class Message:
     @property
     def data(self) -> dict[str, Any]:
         if self._data is None:
-            give_way(len(self.view))
-            self._data = json.decode(self.view, type=dict)
-            give_way(len(self.view))
+            self._data = self.glance()
         return self._data
+
+    def glance(self) -> dict[str, Any]:
+        """The data, without keeping a second copy of the message for as long as its request lasts."""
+        if self._data is not None:
+            return self._data
+        give_way(len(self.view))
+        data: dict[str, Any] = json.decode(self.view, type=dict)
+        give_way(len(self.view))
+        return data
 
     @property
     def role(self) -> str:
