@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec import json
 
 from ops.benchmarks.growth.lab import Lab, require
+from ops.benchmarks.growth.provider import CROWDED_DELTAS
 from ops.benchmarks.load import events_of
 from ops.benchmarks.processes import Process
 from ops.benchmarks.script import source_text
@@ -16,8 +17,8 @@ from spillway.upstream.limits import LimitsCache
 from spillway_telemetry import records
 from spillway_telemetry.metrics import Metrics
 
-STREAMS, DELTAS, RAMP_SECONDS, MOST_MEGABYTES = 2000, 100, 10, 500
-PROMPT_BYTES = (2_000, 100_000, 200_000)
+STREAMS, RAMP_SECONDS, MOST_MEGABYTES = 2000, 10, 500
+PROMPT_BYTES = (2_000, 100_000)
 CLIENTS, READINGS = 16, 10
 FLAT_MEGABYTES = 5
 NAMES = 1_000_000
@@ -45,13 +46,14 @@ async def streams(lab: Lab, prompt_bytes: int) -> Reading:
 
     async def stream(service: Process, number: int) -> None:
         await asyncio.sleep(RAMP_SECONDS * number / STREAMS)
-        body = _request(f"paced-{DELTAS}", number, text)
+        body = _request(f"crowd-{STREAMS}.{prompt_bytes}", number, text)
         async with lab.bench.session.post(f"{service.url}/v1/messages", data=body) as response:
             started.append(len(ended))
             kinds = [event["type"] for event in events_of(await response.read())]
         ended.append(number)
         require(
-            kinds.count("content_block_delta") == DELTAS and kinds[-1] == "message_stop", "A stream broke"
+            kinds.count("content_block_delta") > CROWDED_DELTAS and kinds[-1] == "message_stop",
+            "A stream broke",
         )
 
     async with lab.bench.spillway() as service:

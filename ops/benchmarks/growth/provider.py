@@ -1,13 +1,14 @@
 """A provider that keeps only the ends of a request, so that no size of prompt holds up its other streams.
 
 The model's name says how it answers: `window-N` rejects prompts of over N tokens, `steps-N` calls the tool
-`read` until its Nth reply, and `paced-N` sends N deltas with a pause before each.
+`read` until its Nth reply, and `crowd-N` paces its stream until well after N such streams are open.
 """
 
 import asyncio
 import re
 import secrets
 import time
+from collections import Counter
 from collections.abc import AsyncIterator
 
 import aiohttp
@@ -23,9 +24,11 @@ from spillway.simulator.script import filler_summary
 
 KEPT_BYTES = 8192
 WITNESS, WITNESS_PAUSE = "witness", 0.005
-PACED_PAUSE = 0.25
+PACED_PAUSE, CROWDED_DELTAS = 0.25, 40
 RECALL, NEEDLE = "Look it up.", "buried treasure"
 FOUND = "It was found."
+
+_arrived: Counter[str] = Counter()
 
 
 async def messages(request: web.Request) -> web.StreamResponse:
@@ -67,14 +70,15 @@ def _say(named: dict[str, int], tail: bytes) -> Say:
 
 
 async def _delivered(chunks: list[events.Chunk], model: str, named: dict[str, int]) -> AsyncIterator[bytes]:
-    first = next(position for position, chunk in enumerate(chunks) if chunk.is_delta)
-    deltas, pause = (10**6, WITNESS_PAUSE) if model == WITNESS else (named.get("paced", 0), PACED_PAUSE)
-    if deltas:
+    if model == WITNESS or "crowd" in named:
+        first = next(position for position, chunk in enumerate(chunks) if chunk.is_delta)
         yield b"".join(chunk.data for chunk in chunks[:first])
-        chunks = chunks[first:]
-    for _ in range(deltas - 1):
-        yield chunks[0].data
-        await asyncio.sleep(pause)
+        chunks, left = chunks[first:], CROWDED_DELTAS
+        _arrived[model] += 1
+        while left:
+            yield chunks[0].data
+            await asyncio.sleep(WITNESS_PAUSE if model == WITNESS else PACED_PAUSE)
+            left -= _arrived[model] == named.get("crowd")
     yield b"".join(chunk.data for chunk in chunks)
 
 
