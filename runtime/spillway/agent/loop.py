@@ -1,6 +1,7 @@
 """The agent loop. Its position is `Progress.phase`, which is stored, so any process can carry it on."""
 
 import asyncio
+from functools import partial
 
 from msgspec import json
 
@@ -17,6 +18,7 @@ from spillway.context.gauge import Gauge
 from spillway.context.message import Block, is_call, text_block
 from spillway.send.driver import Driver, Step
 from spillway.send.output import salvage
+from spillway.send.prompt import PromptView
 from spillway.send.request import Request
 from spillway.send.send import Send
 from spillway_telemetry.records import BudgetExhausted, Status
@@ -73,7 +75,9 @@ class Loop:
             journal.learnt.model, journal.gauge = blueprint.model, Gauge()
         listed = await asyncio.gather(*(server.tools() for server in blueprint.mcp)) if blueprint.mcp else ()
         tools = [*blueprint.tools, *(tool for tools in listed for tool in tools)]
-        recall = recall_tool(lambda: journal.messages, self._page_size)
+        # With a method here, a cycle would keep the history in memory until a full garbage collection.
+        page_size = partial(_page_size, self.driver.view, self._send.settings.max_result)
+        recall = recall_tool(lambda: journal.messages, page_size)
         self._toolbox = Toolbox(self._options, tools, recall, journal.learnt)
 
     async def _step(self) -> Step:
@@ -125,9 +129,9 @@ class Loop:
         turn = Turn(self._send, self._journal.messages, last_reply(self._journal))
         return await objection(hooks, turn, self._send, self._options.hook_timeout)
 
-    def _page_size(self) -> int:
-        window = self.driver.view.window or UNKNOWN_WINDOW
-        return min(int(window * self._send.settings.max_result * PAGE_BYTES_PER_TOKEN), LONGEST_PAGE)
+
+def _page_size(view: PromptView, share: float) -> int:
+    return min(int((view.window or UNKNOWN_WINDOW) * share * PAGE_BYTES_PER_TOKEN), LONGEST_PAGE)
 
 
 def last_reply(journal: Journal) -> list[Block]:
