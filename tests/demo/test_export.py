@@ -4,6 +4,7 @@ from pathlib import Path
 from click.testing import CliRunner
 
 from spillway.cli import main
+from spillway.cli.export import FILES
 
 ROOT = Path(__file__).parents[2]
 
@@ -14,7 +15,7 @@ def export(*arguments):
 
 def test_it_writes_the_committed_files_and_can_be_repeated(tmp_path):
     assert export(tmp_path / "new").exit_code == export(tmp_path / "new").exit_code == 0
-    committed = [*ROOT.glob("dashboards/*.json"), ROOT / "ops/prometheus/rules.yml"]
+    committed = [*ROOT.glob("dashboards/*.json"), ROOT / "ops/prometheus/rules.yml", ROOT / "docs/runbook.md"]
     written = {path.name: path.read_bytes() for path in tmp_path.glob("new/*/*")}
     assert written == {path.name: path.read_bytes() for path in committed}
 
@@ -36,7 +37,7 @@ def test_a_file_in_the_way_is_named(tmp_path):
     assert result.exit_code == 1 and "dashboards" in result.output
 
 
-def test_the_wheel_lists_every_dashboard():
+def test_the_wheel_carries_all_that_is_exported():
     build = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["hatch"]["build"]
-    dashboards = {path.relative_to(ROOT).as_posix() for path in ROOT.glob("dashboards/*.json")}
-    assert dashboards < build["targets"]["wheel"]["force-include"].keys()
+    names = [path.relative_to(ROOT).as_posix() for pattern in FILES for path in ROOT.glob(pattern)]
+    assert build["targets"]["wheel"]["force-include"] == {name: f"spillway/shipped/{name}" for name in names}

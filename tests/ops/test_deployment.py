@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 import subprocess
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -11,6 +13,8 @@ from ops.prometheus.generate import RULES
 from spillway.config import load_config
 from tests.ops.monitoring import COMPOSE
 from tests.support import needs
+
+ROOT = Path(__file__).parents[2]
 
 
 def run(program, *arguments, **environment):
@@ -41,7 +45,27 @@ def test_compose_asks_for_a_token():
 
 
 def test_the_service_accepts_its_settings():
-    assert "spillway" in load_config(COMPOSE / "spillway.toml", {}).allowed_hosts
+    assert load_config(COMPOSE / "spillway.toml", {}).recovery.mode == "full"
+
+
+def in_build_context(path):
+    """As Docker decides: the last pattern that matches the path, or a directory above it, wins."""
+    included = True
+    for line in (ROOT / ".dockerignore").read_text().split():
+        pattern = re.escape(line.removeprefix("!")).replace(r"\*\*/", "(.+/)?").replace(r"\*", "[^/]*")
+        if re.fullmatch(f"{pattern}(/.+)?", path):
+            included = line.startswith("!")
+    return included
+
+
+def test_the_images_build_context_holds_all_that_the_wheel_needs():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    wheel = project["tool"]["hatch"]["build"]["targets"]["wheel"]
+    needed = ["pyproject.toml", project["project"]["readme"], *wheel["packages"], *wheel["force-include"]]
+    assert [path for path in needed if not in_build_context(path)] == []
+    assert not any(
+        map(in_build_context, ["spillway.db", "ops/compose/spillway.toml", "runtime/__pycache__/a"])
+    )
 
 
 def test_prometheus_accepts_its_settings(tmp_path):

@@ -4,14 +4,14 @@ from pathlib import Path
 
 import click
 
-FILES = ("dashboards/*.json", "ops/prometheus/rules.yml")
+FILES = ("dashboards/*.json", "ops/prometheus/rules.yml", "docs/runbook.md")
 
 
 @click.command()
 @click.argument("directory", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--force", is_flag=True, help="Replace files that differ.")
 def export(directory: Path, force: bool) -> None:
-    """Write the Grafana dashboards and the Prometheus rules into DIR."""
+    """Write the Grafana dashboards, the Prometheus rules and their runbook into DIR."""
     try:
         files = {directory / name: content for name, content in _shipped().items()}
         changed = [path for path in files if not path.exists() or path.read_bytes() != files[path]]
