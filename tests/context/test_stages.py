@@ -6,8 +6,8 @@ from msgspec import json
 
 from spillway.context.gauge import Gauge
 from spillway.context.shorten import SHORTEST_CLIP, clip_text, stub
-from tests.context.reducing import reduced
-from tests.support.histories import TASK, assistant, call, prose, result, rounds, user
+from tests.context.reducing import parsed, planned, reduced, shown
+from tests.support.histories import TASK, assistant, call, dialogue, prose, result, rounds, user
 
 
 def test_budget_clips_the_largest_block_to_its_head_and_tail():
@@ -49,6 +49,18 @@ def test_collapse_keeps_users_words_failures_conclusions_and_names():
     for fact in ("FAILED: KeyError: region", "The region is missing.", "NightlyExporter"):
         assert fact in "".join(texts)
     assert prompt[-10:] == history[-10:]
+
+
+def test_dialogue_is_left_for_the_summary_unless_there_will_be_none():
+    history = dialogue(24)
+    assert planned(parsed(history), 10_000, "collapse", "compact").tokens > 10_000
+    checkpoint = None
+    for turns in (24, 36, 48):
+        history = dialogue(turns)
+        plan = planned(parsed(history), 10_000, "collapse", checkpoint=checkpoint)
+        checkpoint, prompt = plan.checkpoint(), shown(plan)
+        assert 3000 < plan.tokens <= 10_000 * plan.settings.target and prompt[-6:] == history[-6:]
+        assert all(f"Question {n}:" in str(prompt) for n in range(turns))
 
 
 @given(st.text(min_size=1), st.integers(1, 300), st.integers(0, 2000))

@@ -296,3 +296,10 @@ async def test_endless_numberless_rejections_end_after_the_last_rung():
     sizes = [seen.prompt_tokens for seen in r.steps]
     assert sizes == sorted(set(sizes), reverse=True)
     assert len(r.steps) <= 6 and len(r.summaries) <= 6
+
+
+async def test_a_chat_is_rescued_without_the_compact_stage():
+    stages = ["budget", "snip", "microcompact", "collapse"]
+    async with rig(Simulator(window=8000, publish_window=False), recovery={"stages": stages}) as r:
+        assert (await r.ask(dialogue(40))).stop_reason == "end_turn"
+    assert [seen.outcome for seen in r.sim.requests] == ["overflow", "ok"]

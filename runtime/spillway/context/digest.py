@@ -85,7 +85,7 @@ def _lost_words(draft: Draft, index: int) -> bool:
 
 
 def dialogue(draft: Draft, index: int) -> str:
-    """An answer given without tool work. It is the substance, which only a summary may shorten."""
+    """An answer given without tool work. It is the substance, so it is left for a summary to shorten."""
     if not _is_answer(draft, index) or _follows_tools(draft, index):
         return ""
     text = _said(draft.blocks(index))

@@ -9,6 +9,7 @@ from spillway.context.goal import Goal
 from spillway.context.message import Block, is_call, is_result, text_of, unmarked, weigh
 from spillway.context.shorten import clip, without_media
 from spillway.context.stages import latest_words
+from spillway_telemetry.records import Stage
 
 DELIMITER_WEIGHT = 80
 SUMMARY_SHARE = 0.2
@@ -29,8 +30,37 @@ def collapse(draft: Draft, goal: Goal) -> None:
     for _ in range(3):
         cut = _cut_for_target(draft, goal)
         if cut == draft.cut:
-            return
+            break
         fold(draft, cut, goal)
+    if not goal.compacts:
+        _age_dialogue(draft, goal)
+
+
+def _age_dialogue(draft: Draft, goal: Goal) -> None:
+    """No summary will come, so the oldest answers become lines of the digest, as few as reach the target."""
+    for _ in range(3):
+        expected, start = draft.weight, max(draft.condensed, draft.task + 1)
+        best, least = start, expected
+        for end in (*range(start + 1, draft.cut + 1), *draft.rounds):
+            if end > max(goal.recent, draft.cut) or least <= goal.target:
+                break
+            for index in range(start, end):
+                expected -= len(dialogue(draft, index).encode())
+                expected -= _gain(draft, index, goal) if index >= draft.cut else 0
+            start = end
+            if expected < least:
+                best, least = end, expected
+        if least == draft.weight:
+            return
+        _condense(draft, best, "collapse")
+        fold(draft, max(best, draft.cut), goal)
+
+
+def _condense(draft: Draft, end: int, stage: Stage) -> None:
+    for index in range(draft.condensed, min(end, draft.cut)):
+        if said := dialogue(draft, index):
+            draft.losses.append(Loss(index, None, stage, len(said.encode())))
+    draft.condensed = end
 
 
 def _cut_for_target(draft: Draft, goal: Goal) -> int:
@@ -57,10 +87,7 @@ def compact(draft: Draft, goal: Goal, summary: str | None) -> None:
         return
     if summary is not None:
         draft.summary, draft.summarised = summary, cut
-    for index in range(draft.condensed, draft.cut):
-        if said := dialogue(draft, index):
-            draft.losses.append(Loss(index, None, "compact", len(said.encode())))
-    draft.condensed = cut
+    _condense(draft, cut, "compact")
     fold(draft, cut, goal)
     spoken = {i: weigh(words) for i in range(draft.task + 1, cut) if (words := user_words(draft, i))}
     others = draft.weight - sum(spoken.values())

@@ -31,6 +31,8 @@ class Goal(Struct, frozen=True, kw_only=True):
     """The first of the newest rounds, which stay whole."""
     kept: frozenset[Any]
     """Calls to `keep_tools` whose results fit."""
+    compacts: bool
+    """The `compact` stage is on, so dialogue can be left to it."""
 
 
 def fixed_weight(draft: Draft) -> int:
@@ -64,6 +66,7 @@ def aim(draft: Draft, window: int, soft_window: int, settings: Recovery) -> Goal
         names=int(min(NAMES_SHARE * size, room / 4)),
         recent=_first_recent(draft, int(recent)),
         kept=_kept_results(draft, settings.keep_tools, (compact_above - base) // 2),
+        compacts="compact" in settings.stages,
     )
 
 
