@@ -2,7 +2,10 @@
 
 from contextlib import suppress
 from itertools import pairwise
+from typing import get_args
 
+from anthropic.lib.streaming._beta_messages import accumulate_event
+from anthropic.types.beta import BetaRawContentBlockDelta
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -75,3 +78,40 @@ def test_damage_is_reported_as_a_broken_transport_and_nothing_else(damage, cuts)
         reply, relayed = read(stream, cuts)
         assert stream.startswith(relayed)
         assert all(isinstance(block, dict) for block in reply.content())
+
+
+def test_every_kind_of_delta_is_assembled_as_the_sdk_does():
+    citation = {"type": "char_location", "cited_text": "a", "document_index": 0}
+    blocks = [
+        (
+            {"type": "compaction", "content": None},
+            [{"type": "compaction_delta", "content": "So far.", "encrypted_content": "opaque"}],
+        ),
+        ({"type": "fallback", "from": {"model": "first"}, "to": {"model": "second"}}, []),
+        (
+            {"type": "thinking", "thinking": "", "signature": ""},
+            [{"type": "thinking_delta", "thinking": "Hm."}, {"type": "signature_delta", "signature": "s"}],
+        ),
+        (
+            {"type": "text", "text": ""},
+            [{"type": "text_delta", "text": "Yes."}, {"type": "citations_delta", "citation": citation}] * 2,
+        ),
+        (
+            {"type": "tool_use", "id": "t", "name": "read", "input": {}},
+            [{"type": "input_json_delta", "partial_json": part} for part in ('{"n"', ": 1}")],
+        ),
+    ]
+    kinds = get_args(get_args(BetaRawContentBlockDelta)[0])
+    known = {get_args(kind.model_fields["type"].annotation)[0] for kind in kinds}
+    assert {delta["type"] for _, deltas in blocks for delta in deltas} == known
+
+    events = [{"type": "message_start", "message": {"model": "first", "content": []}}]
+    for index, (block, deltas) in enumerate(blocks):
+        events.append({"type": "content_block_start", "index": index, "content_block": block})
+        events += [{"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas]
+        events.append({"type": "content_block_stop", "index": index})
+    reply, _ = read(b"".join(map(frame, events)), [])
+    theirs, buffers = None, {}
+    for event in events:
+        theirs = accumulate_event(event=event, current_snapshot=theirs, json_bufs=buffers, request_headers={})
+    assert (reply.model, reply.content()) == (theirs.model, [block.to_dict() for block in theirs.content])

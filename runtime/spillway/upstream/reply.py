@@ -31,6 +31,15 @@ class Reply:
         return reason if isinstance(reason, str) else None
 
     @property
+    def model(self) -> str | None:
+        """The one that answered. After a fallback, `message_start` names the one that did not."""
+        model = self.message.get("model")
+        for block in self._blocks.values():
+            if block.get("type") == "fallback":
+                model = _object(block, "to").get("model")
+        return model if isinstance(model, str) else None
+
+    @property
     def ran_server_tools(self) -> bool:
         return any("tool_use_id" in block for block in self._blocks.values())
 
@@ -101,6 +110,8 @@ def _assemble(start: dict[str, Any], pieces: list[Piece]) -> dict[str, Any]:
             block["signature"] = piece.signature
         if piece.content is not None:
             block["content"] = piece.content
+        if piece.encrypted_content is not None:
+            block["encrypted_content"] = piece.encrypted_content
     if citations := [piece.citation for piece in others if piece.citation]:
         block["citations"] = [*(block.get("citations") or ()), *citations]
     if arguments := "".join([piece.partial_json for piece in others if type(piece.partial_json) is str]):

@@ -26,6 +26,7 @@ class Piece(Struct, gc=False):
     signature: Any = None
     citation: Any = None
     content: Any = None
+    encrypted_content: Any = None
 
 
 class Delta(Struct, gc=False):
