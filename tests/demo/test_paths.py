@@ -1,8 +1,10 @@
+import asyncio
 from collections import defaultdict
 from typing import get_args
 
 from spillway.demo.stage import staged
 from spillway_telemetry import records as r
+from tests.agent.doors import until
 
 
 async def test_the_opening_traffic_takes_every_recovery_path_on_both_doors(monkeypatch):
@@ -23,3 +25,15 @@ async def test_the_opening_traffic_takes_every_recovery_path_on_both_doors(monke
     for door in budgets:
         assert recovered[door] >= set(get_args(r.Kind)) - {"rate_limit", "input_plus_output"}
     assert kinds == set(r.Record.__subclasses__())
+
+
+async def test_stopping_waits_for_no_send(monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy")
+    records = []
+    async with staged(0, [lambda info, record: records.append((info.door, record))]) as stage:
+        playing = asyncio.create_task(stage.play(incident=False))
+        await until(lambda: any(door == "conversations" for door, _ in records))
+        playing.cancel()
+        await asyncio.wait([playing])
+    endings = {x.status for door, x in records if door == "conversations" and isinstance(x, r.SendEnded)}
+    assert "handed_over" in endings

@@ -9,6 +9,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+import aiohttp
 import pytest
 
 from tests.service.clients import outcome, token, until
@@ -101,3 +102,14 @@ async def test_old_data_expires_on_a_schedule(setting, expired, kept, sim, tmp_p
     async with rig(store=str(path), retention={setting: 1e-7, "sweep_seconds": 0.05}):
         await until(lambda: not owners(path, expired))
     assert owners(path, kept)
+
+
+async def test_it_says_where_the_page_is_and_when_it_stops(upstream, tmp_path):
+    async with serve("--upstream", upstream, "--log-level", "INFO", cwd=tmp_path) as served:
+        async with aiohttp.request("GET", f"{served.url}/?agent=a") as response:
+            assert [hop.headers["location"] for hop in response.history] == ["ui?agent=a"]
+            assert (response.status, response.content_type) == (200, "text/html")
+        served.process.terminate()
+        page, stopping = (await served.process.stdout.read()).decode().splitlines()
+        assert page == f"Live page: {served.url}/ui" and "is stopping" in stopping
+        assert await served.process.wait() == 0

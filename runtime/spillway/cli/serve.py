@@ -1,5 +1,6 @@
 """`spillway serve`."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -39,7 +40,14 @@ store_option = click.option(
 )
 @store_option
 @config_option
-@click.option("--log-level", envvar="SPILLWAY_LOG_LEVEL", show_envvar=True, help="Default: info.")
+@click.option(
+    "--log-level",
+    envvar="SPILLWAY_LOG_LEVEL",
+    show_envvar=True,
+    type=str.lower,
+    metavar="LEVEL",
+    help="Default: info.",
+)
 def serve(config: Path | None, **flags: str | int | None) -> None:
     """Run the service. Flags beat variables, which beat the settings file."""
     import asyncio
@@ -58,8 +66,13 @@ def serve(config: Path | None, **flags: str | int | None) -> None:
             async with running(settings) as url:
                 stopped = until_stopped()
                 shorten_pauses()
-                click.echo(f"Spillway is listening on {url}, in front of {settings.upstream}")
+                click.echo(
+                    f"Spillway is listening on {url}, in front of {settings.upstream}\nLive page: {url}/ui"
+                )
                 await stopped
+                # Whatever read the output may have had the same signal, and open requests must still finish.
+                with suppress(OSError):
+                    click.echo("Spillway is stopping once open requests end. A second signal stops it now.")
 
     try:
         run(main())

@@ -78,6 +78,8 @@ def _config(port: int, upstream: str) -> Config:
             "port": port,
             "upstream": upstream,
             "store": ":memory:",
+            # Simulated sends are not worth waiting for.
+            "shutdown_seconds": 0.01,
             "retention": {"checkpoint_days": KEPT_DAYS, "report_days": KEPT_DAYS},
             "recovery": {"backoff_seconds": 0.2},
             "prices": PRICES,

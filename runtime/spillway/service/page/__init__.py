@@ -4,6 +4,7 @@ All views share one path and differ by query, so that relative links work under 
 """
 
 import asyncio
+from functools import partial
 from pathlib import Path
 
 from aiohttp import web
@@ -40,9 +41,9 @@ def install(app: web.Application, runtime: Runtime) -> None:
         html = await asyncio.to_thread(lambda: templates.get_template(view.template).render(view.values))
         return web.Response(status=view.status, text=html, content_type="text/html", headers=HEADERS)
 
-    async def without_slash(request: web.Request) -> web.Response:
+    async def redirect(status: int, path: str, request: web.Request) -> web.Response:
         query = request.rel_url.raw_query_string
-        return web.Response(status=308, headers={"location": f"../ui?{query}".removesuffix("?")})
+        return web.Response(status=status, headers={"location": f"{path}?{query}".removesuffix("?")})
 
     async def asset(request: web.Request) -> web.FileResponse:
         name = request.match_info["name"]
@@ -52,7 +53,9 @@ def install(app: web.Application, runtime: Runtime) -> None:
         return web.FileResponse(Path(__file__).with_name("static") / name, headers=headers)
 
     app.router.add_get("/ui", page)
-    app.router.add_get("/ui/", without_slash)
+    app.router.add_get("/ui/", partial(redirect, 308, "../ui"))
+    # Not permanent, or a browser would remember it for whatever uses this port next.
+    app.router.add_get("/", partial(redirect, 307, "ui"))
     app.router.add_get("/ui/{name}", asset)
 
 
