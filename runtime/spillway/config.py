@@ -173,4 +173,4 @@ def _convert(data: Any, model: type[T], where: str) -> T:
     try:
         return msgspec.convert(data, model)
     except msgspec.ValidationError as error:
-        raise ConfigError(explain(error, data, model, where)) from error
+        raise ConfigError(explain(error, data, model, where, Config)) from error
