@@ -21,7 +21,8 @@ PAGES = {path.name: path for path in (ROOT / "README.md", *sorted(ROOT.glob("doc
 REPLY = "This is a simulated reply."
 RUNNER = """
 import ast, asyncio, sys
-running = eval(compile(sys.argv[1], "example", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), {"__name__": "__main__"})
+code = compile(sys.argv[1], "example", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+running = eval(code, {"__name__": "__main__"})
 if running:
     asyncio.run(running)
 """
@@ -96,3 +97,18 @@ def test_links_lead_somewhere(name):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
             assert anchor in {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
+@pytest.mark.parametrize("code", [b for b in blocks("python") if b.id in ("README.md-0", "library.md-0")])
+async def test_a_first_example_says_why_it_failed_and_nothing_else(code, tmp_path):
+    async with rig() as r:
+        output = await run(
+            sys.executable,
+            "-c",
+            code,
+            cwd=tmp_path,
+            ANTHROPIC_API_KEY=KEY,
+            ANTHROPIC_BASE_URL=f"{r.upstream}/v1",
+        )
+    [line] = output.splitlines()
+    assert line.startswith("failed") and f"{r.upstream}/v1/v1/messages" in line

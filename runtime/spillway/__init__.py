@@ -46,8 +46,10 @@ _HOMES = {
 }
 __all__ = list(_HOMES)
 
+# A type checker that saw this would accept any misspelt import.
+if not TYPE_CHECKING:
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'spillway' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), "function_tool" if name == "tool" else name)
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'spillway' has no attribute {name!r}")
+        return getattr(import_module(_HOMES[name]), "function_tool" if name == "tool" else name)

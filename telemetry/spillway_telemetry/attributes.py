@@ -18,7 +18,7 @@ def of_identity(info: r.SendInfo) -> Attributes:
 def of_start(info: r.SendInfo, record: r.SendStarted) -> Attributes:
     own: Attributes = {"spillway.door": info.door, "gen_ai.request.model": printable(info.model)}
     if info.door != "gateway":
-        own |= {"gen_ai.operation.name": "invoke_agent", "gen_ai.provider.name": "anthropic"}
+        own |= {"gen_ai.operation.name": "invoke_agent", "gen_ai.provider.name": info.provider}
     if info.owner:
         own["spillway.owner"] = printable(info.owner)
     if record.resumed:
@@ -52,11 +52,11 @@ def of_end(record: r.SendEnded) -> Attributes:
     return own
 
 
-def of_chat(record: r.Attempted) -> Attributes:
+def of_chat(info: r.SendInfo, record: r.Attempted) -> Attributes:
     tokens = record.tokens
     own = _position(record) | {
         "gen_ai.operation.name": "chat",
-        "gen_ai.provider.name": "anthropic",
+        "gen_ai.provider.name": info.provider,
         "gen_ai.request.model": printable(record.model),
         "gen_ai.request.max_tokens": _int64(record.max_tokens),
         "gen_ai.usage.input_tokens": tokens.prompt,
@@ -70,6 +70,10 @@ def of_chat(record: r.Attempted) -> Attributes:
         own["gen_ai.usage.cache_write.input_tokens"] = tokens.cache_write
     if record.response_id:
         own["gen_ai.response.id"] = printable(record.response_id)
+    if record.response_model:
+        own["gen_ai.response.model"] = printable(record.response_model)
+    if record.stream:
+        own["gen_ai.request.stream"] = True
     if record.stop_reason:
         own["gen_ai.response.finish_reasons"] = [printable(record.stop_reason)]
     if record.first_token_seconds is not None:

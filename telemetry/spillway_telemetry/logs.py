@@ -14,6 +14,8 @@ from spillway_telemetry.names import printable
 LEVELS = ("debug", "info", "warning", "error", "critical")
 
 _log = logging.getLogger("spillway.records")
+# Or Python would print warnings raw in a program that has not set up logging.
+_log.addHandler(logging.NullHandler())
 _ROUTINE = frozenset({r.SendStarted, r.Attempted, r.StepKept, r.ToolRan, r.BudgetUsed})
 _LEFT_OUT = frozenset({"start", "end", "content", "removed", "composition"})
 

@@ -56,6 +56,8 @@ class SendInfo(Struct, kw_only=True):
     conversation: str
     owner: str = ""
     """The name of the caller's Spillway token, where tokens are in use."""
+    provider: str = "anthropic"
+    """As the GenAI conventions name it."""
     traceparent: str | None = None
     tracestate: str | None = None
     trace_id: str | None = None
@@ -145,6 +147,9 @@ class Attempted(Record):
     """That checkpoint's id."""
     stop_reason: str | None = None
     response_id: str | None = None
+    response_model: str | None = None
+    stream: bool = False
+    """The request asked for a stream."""
     first_token_seconds: float | None = None
     cache_miss: CacheMiss | None = None
     dollars: float | None = None

@@ -55,7 +55,7 @@ class Spans:
                 del self._open[info.id]
                 _end(send.root, record)
             else:
-                self._add(send, record)
+                self._add(send, info, record)
 
     def _start(self, info: r.SendInfo, record: r.SendStarted) -> None:
         provider = self._provider or trace.get_tracer_provider()
@@ -77,10 +77,11 @@ class Spans:
             if ids.trace_flags.sampled:
                 info.trace_id = trace.format_trace_id(ids.trace_id)
 
-    def _add(self, send: _OpenSend, record: r.Record) -> None:
+    def _add(self, send: _OpenSend, info: r.SendInfo, record: r.Record) -> None:
         kind = SpanKind.INTERNAL
         if isinstance(record, r.Attempted):
-            name, own, kind = f"chat {printable(record.model)}", attributes.of_chat(record), SpanKind.CLIENT
+            name, own = f"chat {printable(record.model)}", attributes.of_chat(info, record)
+            kind = SpanKind.CLIENT
         elif isinstance(record, r.ToolRan):
             name, own = f"execute_tool {printable(record.tool)}", attributes.of_tool(record)
         elif type(record) in DECISION_SPANS:

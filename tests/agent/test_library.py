@@ -106,3 +106,19 @@ async def test_bad_content_is_refused_and_not_stored(content):
         with pytest.raises(spillway.InvalidInput, match="content"):
             await conversation.send(content)
         assert await conversation.messages() == []
+
+
+@pytest.mark.parametrize("own_client", [True, False])
+async def test_a_base_url_that_ends_in_v1_is_named_beside_the_providers_words(own_client, monkeypatch):
+    async def error_at(url):
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", url)
+        async with (
+            sdk_client(url, default_query={"key": "hunter2"}) as client,
+            spillway.Agent(MODEL, client=client if own_client else None) as agent,
+        ):
+            return (await agent.conversation().send("Hello.")).error.message
+
+    async with Simulator().serve() as upstream:
+        words, message = await error_at(f"{upstream}/elsewhere"), await error_at(f"{upstream}/v1/")
+    assert message.startswith(words) and upstream not in words
+    assert f"{upstream}/v1/v1/messages" in message and "hunter2" not in message

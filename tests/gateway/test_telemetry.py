@@ -31,6 +31,9 @@ async def test_a_recovery_arrives_as_spans_counters_and_logs(protocol, tmp_path)
     [root] = receiver.named("spillway.send")
     assert (root.trace_id, root.parent_id, root.failed) == (TRACE, PARENT, False)
     assert len(receiver.named(f"chat {MODEL}")) == len(sim.requests)
+    chats = [span.attributes for span in receiver.named(f"chat {MODEL}")]
+    assert (chats[0].get("gen_ai.response.model"), chats[-1]["gen_ai.response.model"]) == (None, MODEL)
+    assert not any("gen_ai.request.stream" in chat for chat in chats)
     for name in ("withhold", "collapse_drain", "compact", "reduce"):
         assert [span.parent_id for span in receiver.named(f"spillway.{name}")] == [root.span_id]
     labels = {"reason": "reactive", "attempt": "1", "shortened": "true", "agent": "coder"}

@@ -1,12 +1,20 @@
 """Whole sends that outgrow the window, on each cloud."""
 
 import pytest
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from spillway import Agent
 from spillway.simulator import Say, Simulator
+from spillway_telemetry.spans import Spans
 from tests.support.clouds import CLOUDS, KEY, cloud, configured_send
 
 pytestmark = pytest.mark.parametrize("kind", CLOUDS)
+
+exported, tracing = InMemorySpanExporter(), TracerProvider()
+tracing.add_span_processor(SimpleSpanProcessor(exported))
+trace = Spans(tracing)
 
 
 def read(n: int) -> str:
@@ -55,3 +63,16 @@ async def test_a_missing_key_fails_the_send_and_not_the_service(kind, tmp_path):
         result = await configured_send(tmp_path, at.url + "/unused", model=at.model, provider=at.provider)
     assert (result["status"], result["attempts"], result["error"]["kind"]) == ("failed", 1, "fatal")
     assert "CLOUD_KEY is not set" in result["error"]["message"] and at.seen == []
+
+
+async def test_spans_name_the_provider_as_the_sdk_does(kind, tmp_path, monkeypatch):
+    monkeypatch.setenv("CLOUD_KEY", KEY)
+    async with cloud(kind, Simulator()) as at, at.client() as client:
+        async with Agent(at.model, client=client, listeners=[trace]) as agent:
+            await agent.conversation().send("Hello.")
+        options = {"model": at.model, "provider": at.provider, "listeners": [f"{__name__}:trace"]}
+        await configured_send(tmp_path, at.url + "/unused", **options)
+    spans = [span.attributes for span in exported.get_finished_spans()]
+    exported.clear()
+    assert [span["gen_ai.provider.name"] for span in spans] == [client._gen_ai_provider_name] * 4
+    assert all(chat["gen_ai.request.stream"] and chat["gen_ai.response.model"] for chat in spans[::2])

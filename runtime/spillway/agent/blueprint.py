@@ -24,6 +24,8 @@ class Blueprint(Struct, frozen=True, kw_only=True):
     name: str
     options: Options
     transport: Transport
+    provider: str
+    """Its name in spans."""
     listener: Listener
     extensions: Extensions
     tools: Sequence[Tool] = ()

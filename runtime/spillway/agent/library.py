@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 from msgspec import to_builtins
 
@@ -14,8 +14,8 @@ from spillway.agent.blueprint import UNNAMED, Blueprint, LazyTransport, as_tool
 from spillway.agent.conversation import Conversation, Streams
 from spillway.agent.errors import Closing, InvalidInput
 from spillway.agent.hooks import OwnSummariser, StopHook, bounded_summariser
-from spillway.agent.options import Options, Seconds
-from spillway.agent.providers import make_client
+from spillway.agent.options import OptionArguments, Options, Seconds
+from spillway.agent.providers import SPAN_NAMES, make_client, span_name_of
 from spillway.agent.runner import Runner, new_conversation_id
 from spillway.agent.toolbox import check_names
 from spillway.agent.tools.mcp import McpConnection, McpServer
@@ -54,7 +54,7 @@ class Agent:
         token_counter: TokenCounter | None = None,
         listeners: Sequence[Listener] = (),
         prices: Mapping[str, Price] | None = None,
-        **options: Any,
+        **options: Unpack[OptionArguments],
     ) -> None:
         # Through plain data, so that the limits on a `Recovery` that was built in code are checked too.
         settings = content.checked(to_builtins({"model": model, **options}), Options, "")
@@ -74,6 +74,7 @@ class Agent:
             name=name,
             options=settings,
             transport=self._default if client is None else SdkTransport(client, settings.betas),
+            provider=SPAN_NAMES["anthropic"] if client is None else span_name_of(client),
             listener=lambda info, record: self._listener(info, record),
             extensions=Extensions(
                 classifier=classifier,

@@ -1,6 +1,6 @@
 """The settings of an agent that are plain data. Both `Agent` and `[agents.NAME]` take them."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, TypedDict
 
 from msgspec import Meta, Struct, field
 
@@ -36,3 +36,19 @@ class Options(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         for name in (*OWN_FIELDS, *FOREIGN_FIELDS):
             if name in self.request:
                 raise ValueError(f"request.{name} cannot be set, since the loop has to control it")
+
+
+class OptionArguments(TypedDict, total=False):
+    """`Options` as keywords, since a type checker cannot unpack a struct. A test keeps the two in step."""
+
+    system: str | list[dict[str, Any]] | None
+    max_tokens: int
+    max_steps: int
+    max_blocking_hooks: int
+    tool_timeout: float
+    hook_timeout: float
+    thinking: dict[str, Any] | None
+    tool_definitions: list[dict[str, Any]]
+    request: dict[str, Any]
+    betas: list[str]
+    recovery: Recovery

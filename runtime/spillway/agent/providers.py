@@ -18,6 +18,13 @@ SETTINGS: dict[Kind, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "vertex": (("region", "project"), ()),
     "foundry": ((), ("resource",)),
 }
+# The SDK's own spans use these names.
+SPAN_NAMES: dict[Kind, str] = {
+    "anthropic": "anthropic",
+    "bedrock": "aws.bedrock",
+    "vertex": "gcp.vertex_ai",
+    "foundry": "anthropic",
+}
 
 
 class Provider(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -56,6 +63,14 @@ class Provider(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             url = URL(self.base_url)
             if url.scheme not in ("http", "https") or not url.host or url.user or url.password:
                 raise ValueError("base_url must be an http or https URL, without a user or password")
+
+
+def span_name_of(client: Any) -> str:
+    import anthropic
+
+    if isinstance(client, anthropic.AsyncAnthropicBedrock | anthropic.AsyncAnthropicBedrockMantle):
+        return SPAN_NAMES["bedrock"]
+    return SPAN_NAMES["vertex" if isinstance(client, anthropic.AsyncAnthropicVertex) else "anthropic"]
 
 
 def make_client(provider: Provider | None, upstream: str | None, *, idle_seconds: float = 600) -> Any:

@@ -83,6 +83,7 @@ class Run:
             model=blueprint.model,
             conversation=self.address.id,
             owner=self.address.owner,
+            provider=blueprint.provider,
             traceparent=progress.traceparent,
             tracestate=progress.tracestate,
         )

@@ -7,6 +7,8 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from spillway.recovery.classify import classify
 from spillway.recovery.failure import Classification, Classifier
 from spillway.recovery.usage import UNKNOWN, Usage, context_size, read_usage
@@ -19,8 +21,11 @@ LINGER_SECONDS = 0.25
 
 
 class Attempt:
-    def __init__(self, purpose: Purpose, model: str, max_tokens: int, outlet: Outlet) -> None:
+    def __init__(
+        self, purpose: Purpose, model: str, max_tokens: int, outlet: Outlet, *, wants_stream: bool = False
+    ) -> None:
         self.purpose, self.model, self.max_tokens = purpose, model, max_tokens
+        self.wants_stream = wants_stream
         self.reply = Reply(keep_content=outlet.needs_content)
         self.status: int | None = None
         self.headers: Mapping[str, str] = {}
@@ -68,6 +73,9 @@ class Attempt:
             if self.status != 200 or self.reply.error is not None:
                 self.body = self.reply.error or self.body
                 self.error = self._classify(classifier)
+                if self.status == 404 and response.url.endswith("/v1/v1/messages"):
+                    advice = f"The request went to {response.url}: take /v1 off the end of the base URL."
+                    self.error = replace(self.error, message=f"{self.error.message} ({advice})")
         except TransportError as error:
             self.error, self.broke, sent = Classification("transient", message=str(error)), True, error.sent
         finally:

@@ -91,7 +91,9 @@ class Driver:
             output.max_tokens = min(output.max_tokens, max(request.output_limit - output.spent, 1))
         acts = request.rewritable and settings.mode != "observe" and "overflow" in settings.cascades
         self._outlet.hold(acts and view.may_fill_window(output.max_tokens))
-        attempt = Attempt("step", request.model, output.max_tokens, self._outlet)
+        attempt = Attempt(
+            "step", request.model, output.max_tokens, self._outlet, wants_stream=request.wants_stream
+        )
         await self._send.call(attempt, await view.body(output.max_tokens), view.tokens)
         output.spent += attempt.usage.tokens.output if attempt.usage.complete else _at_most(attempt)
         return attempt

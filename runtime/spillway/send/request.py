@@ -46,6 +46,10 @@ class Request(Struct, frozen=True, kw_only=True):
     output_limit: int | None = None
     """Output tokens over all the step's attempts."""
 
+    @property
+    def wants_stream(self) -> bool:
+        return bytes(self.fields.values.get("stream", b"")) == b"true"
+
     def body(self, messages: Sequence[Message], max_tokens: int) -> bytes:
         values: dict[str, Any] = dict(self.fields.values)
         if max_tokens:

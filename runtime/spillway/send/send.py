@@ -106,6 +106,8 @@ class Send:
             max_tokens=attempt.max_tokens,
             stop_reason=attempt.reply.stop_reason,
             response_id=response_id if isinstance(response_id, str) else None,
+            response_model=attempt.reply.model,
+            stream=attempt.wants_stream,
             first_token_seconds=attempt.first_token_seconds,
             dollars=price.of(attempt.usage.tokens) if price else None,
         )

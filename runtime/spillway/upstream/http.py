@@ -12,7 +12,7 @@ from yarl import URL
 
 from spillway.upstream.limits import LimitsCache, ModelLimits
 from spillway.upstream.outgoing import Body, timed
-from spillway.upstream.transport import SUMMARY_HEADERS, Purpose, TransportError, read_body
+from spillway.upstream.transport import SUMMARY_HEADERS, Purpose, TransportError, read_body, shown
 
 CONNECT_SECONDS = 10
 CONNECTION_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, TimeoutError)
@@ -73,6 +73,10 @@ class HttpResponse:
         if response.connection and response.connection.protocol:
             response.connection.protocol.read_timeout = None
             self._watch_for_silence()
+
+    @property
+    def url(self) -> str:
+        return shown(self._response.url)
 
     @property
     def ended(self) -> bool:

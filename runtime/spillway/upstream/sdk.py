@@ -15,7 +15,7 @@ from msgspec import json
 
 from spillway.upstream.limits import UNPUBLISHED, LimitsCache, ModelLimits
 from spillway.upstream.sdk_failures import describe, response_for
-from spillway.upstream.transport import SUMMARY_HEADERS, Purpose, Response, TransportError, read_body
+from spillway.upstream.transport import SUMMARY_HEADERS, Purpose, Response, TransportError, read_body, shown
 
 if TYPE_CHECKING:
     import httpx2
@@ -101,6 +101,10 @@ class SdkResponse:
         if self.headers.get("content-type", "").startswith(AWS_EVENT_STREAM):
             self.headers["content-type"] = "text/event-stream"
             self._chunks = _from_bedrock(self._chunks)
+
+    @property
+    def url(self) -> str:
+        return shown(self._response.url)
 
     async def read(self) -> bytes:
         try:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import aiohttp
 from msgspec import json
 
-from spillway.upstream.transport import TransportError
+from spillway.upstream.transport import TransportError, shown
 
 NETWORK_PACKAGES = ("httpx2", "aiohttp", "botocore")
 
@@ -13,8 +13,8 @@ NETWORK_PACKAGES = ("httpx2", "aiohttp", "botocore")
 class WholeResponse:
     ended = True
 
-    def __init__(self, status: int, headers: Mapping[str, str], body: bytes) -> None:
-        self.status, self.headers, self._body = status, headers, body
+    def __init__(self, status: int, headers: Mapping[str, str], body: bytes, url: str = "") -> None:
+        self.status, self.headers, self._body, self.url = status, headers, body, url
 
     async def read(self) -> bytes:
         body, self._body = self._body, b""
@@ -29,7 +29,8 @@ def response_for(error: Exception) -> WholeResponse:
     import anthropic
 
     if isinstance(error, anthropic.APIStatusError):
-        return WholeResponse(error.response.status_code, error.response.headers, error.response.content)
+        response = error.response
+        return WholeResponse(response.status_code, response.headers, response.content, shown(response.url))
     if isinstance(error, anthropic.APIConnectionError):
         cause = error.__cause__ or error
         if cause is error or _is_network(cause) or _package(cause) in NETWORK_PACKAGES:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Literal, Protocol
 
+from yarl import URL
+
 from spillway.upstream.limits import ModelLimits
 
 Purpose = Literal["step", "summary"]
@@ -29,6 +31,10 @@ class Response(Protocol):
         """Blind to case."""
 
     @property
+    def url(self) -> str:
+        """Where the request went, as `shown` gives it."""
+
+    @property
     def ended(self) -> bool:
         """The whole body is known to have arrived."""
 
@@ -43,6 +49,11 @@ class Transport(Protocol):
         """One Messages request, with no retry. Raises `TransportError`, but not for an error status."""
 
     async def limits(self, model: str) -> ModelLimits: ...
+
+
+def shown(url: object) -> str:
+    """Without the parts that can hold a credential."""
+    return str(URL(str(url)).with_user(None).with_query(None))
 
 
 async def read_body(response: Response) -> bytes:

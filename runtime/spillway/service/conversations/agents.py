@@ -15,7 +15,7 @@ from spillway.agent.config import AgentConfig
 from spillway.agent.errors import Conflict
 from spillway.agent.hooks import bounded_summariser
 from spillway.agent.options import Options
-from spillway.agent.providers import make_client
+from spillway.agent.providers import SPAN_NAMES, make_client
 from spillway.agent.toolbox import check_names
 from spillway.agent.tools.mcp import McpConnection
 from spillway.agent.tools.tool import Tool
@@ -66,6 +66,7 @@ class Agents:
             name=name,
             options=agent,
             transport=self._transports[-1],
+            provider=SPAN_NAMES[agent.provider.kind if agent.provider else "anthropic"],
             listener=fan_out(runtime.listener, *listeners) if listeners else runtime.listener,
             extensions=replace(
                 runtime.extensions,

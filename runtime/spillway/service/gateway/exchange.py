@@ -12,7 +12,7 @@ from spillway.send.request import Request
 from spillway.send.send import Send
 from spillway.service.errors import envelope
 from spillway.service.gateway.headers import downward, upward
-from spillway.service.gateway.parsing import is_streamed, is_threaded
+from spillway.service.gateway.parsing import is_threaded
 from spillway.service.gateway.responses import error_event, spliced_message, thread_refusal
 from spillway.service.gateway.splice import SplicedStream
 from spillway.service.gateway.stream import ClientStream
@@ -72,7 +72,7 @@ class Exchange:
         )
         stream = SplicedStream if request.recovers_output else ClientStream
         self._stream = stream(
-            http, self._told.headers, runtime.config.ping_seconds if is_streamed(request) else None
+            http, self._told.headers, runtime.config.ping_seconds if request.wants_stream else None
         )
         self._stream.needs_content |= runtime.extensions.capture_content
 

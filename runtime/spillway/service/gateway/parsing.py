@@ -51,10 +51,6 @@ def parse(body: bytes, headers: Mapping[str, str], settings: Recovery) -> Reques
     )
 
 
-def is_streamed(request: Request) -> bool:
-    return bytes(request.fields.values.get("stream", b"")) == b"true"
-
-
 def is_threaded(request: Request) -> bool:
     return bool(request.fields.object("thread"))
 
