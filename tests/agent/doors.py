@@ -4,14 +4,16 @@ import asyncio
 import itertools
 import sys
 import types
+from collections.abc import Callable
 from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
 
 import msgspec
 
 import spillway
 from spillway.agent.events import AnyEvent
 from spillway.simulator import Say, Simulator
-from tests.support.rig import MODEL, rig, sdk_client
+from tests.support.rig import MODEL, Watched, rig, sdk_client
 
 CODE = sys.modules["code_for_agents"] = types.ModuleType("code_for_agents")
 _numbers = itertools.count()
@@ -137,20 +139,9 @@ class Remote:
         )
 
 
-class Door:
-    def __init__(self, sim, records, conversation):
-        self.sim, self.records, self.conversation = sim, records, conversation
-
-    def of(self, kind):
-        return [record for record in self.records if isinstance(record, kind)]
-
-    @property
-    def steps(self):
-        return [seen for seen in self.sim.requests if seen.purpose == "step"]
-
-    @property
-    def summaries(self):
-        return [seen for seen in self.sim.requests if seen.purpose == "summary"]
+@dataclass
+class Door(Watched):
+    conversation: Callable
 
 
 @asynccontextmanager

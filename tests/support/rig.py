@@ -32,12 +32,10 @@ async def scrape(url):
 
 
 @dataclass
-class Rig:
+class Watched:
+    """What the simulator saw, and what Spillway recorded."""
+
     sim: Simulator
-    upstream: str
-    url: str
-    client: anthropic.AsyncAnthropic
-    http: aiohttp.ClientSession
     records: list
 
     def of(self, kind):
@@ -51,6 +49,14 @@ class Rig:
     @property
     def summaries(self):
         return [seen for seen in self.sim.requests if seen.purpose == "summary"]
+
+
+@dataclass
+class Rig(Watched):
+    upstream: str
+    url: str
+    client: anthropic.AsyncAnthropic
+    http: aiohttp.ClientSession
 
     async def ask(self, messages, *, stream=False, **fields):
         request = {"model": MODEL, "max_tokens": 1000, "messages": messages, **fields}
@@ -79,4 +85,4 @@ async def rig(sim=None, **config):
         )
         client = await stack.enter_async_context(sdk_client(url))
         http = await stack.enter_async_context(aiohttp.ClientSession(url, headers={"x-api-key": KEY}))
-        yield Rig(sim, upstream, url, client, http, records)
+        yield Rig(sim, records, upstream, url, client, http)

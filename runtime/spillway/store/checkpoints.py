@@ -32,9 +32,11 @@ class Checkpoints:
         self._renewals: dict[tuple[bytes, int], asyncio.Task[None]] = {}
 
     async def lengths(self, root: bytes, at_most: int) -> list[int]:
+        """The distinct `covers` under this root, longest first."""
         return [covers for (covers,) in await self._database.lookup(LENGTHS, root, at_most, root)]
 
     async def find(self, keys: Sequence[bytes]) -> StoredCheckpoint | None:
+        """The longest, then newest, checkpoint with one of these keys. Use renews its expiry."""
         matches: list[Row] = []
         for start in range(0, len(keys), KEYS_PER_QUERY):
             matches += await self._best_match(keys[start : start + KEYS_PER_QUERY])
@@ -51,6 +53,8 @@ class Checkpoints:
         return StoredCheckpoint(root, key, covers, generation, unescape(owner), body)
 
     async def add(self, checkpoint: StoredCheckpoint) -> StoredCheckpoint:
+        """Store it durably, unless its key and generation are taken. Return the one that stands."""
+
         def insert(sql: Sql) -> StoredCheckpoint:
             # Updating on conflict returns the winner in the same statement, so expiry cannot slip between.
             [(root, key, covers, generation, owner, body)] = sql.all(

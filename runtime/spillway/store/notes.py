@@ -23,6 +23,7 @@ class Notes:
         )
 
     async def claim(self, key: bytes, holder: str, seconds: float) -> bool:
+        """Take the key if it is free or expired, or renew it if `holder` has it."""
         return await self._change(
             "INSERT INTO claims (key, holder, expires_at) VALUES (?, ?, clock() + ?) ON CONFLICT (key) "
             "DO UPDATE SET holder = excluded.holder, expires_at = excluded.expires_at "
