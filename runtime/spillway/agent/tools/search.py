@@ -45,34 +45,38 @@ def _best(passage: Passage, words: list[str]) -> Hit | None:
 
 
 def _hits(passage: Passage, words: list[str], *, phrase_first: bool = False) -> Iterator[Hit]:
-    text, phrase = _folded(passage.text), " ".join(words)
-    if not all(_find(text, word) >= 0 for word in words):
+    phrase = " ".join(words)
+    text = Haystack(passage.text, len(phrase))
+    if not all(text.find(word) >= 0 for word in words):
         return
     anchor = phrase
-    if len(words) > 1 and not (phrase_first and _find(text, phrase) >= 0):
-        anchor = min(words, key=lambda word: sum(text.count(word, at, at + SLICE) for at in _slices(text)))
-    position = _find(text, anchor)
+    if len(words) > 1 and not (phrase_first and text.find(phrase) >= 0):
+        anchor = min(words, key=text.count)
+    position = text.find(anchor)
     while position >= 0:
         start, end = max(position - BEFORE, 0), position + len(anchor) + AFTER
-        near, snippet = text[start:end], " ".join(passage.text[start:end].split())
+        near, snippet = _folded(passage.text[start:end]), " ".join(passage.text[start:end].split())
         closeness = sum(word in near for word in words) + (phrase in near)
         yield Hit(closeness, f"{passage.handle} offset={start} ({passage.label}): {snippet}")
-        position = _find(text, anchor, end - len(anchor) + 1)
+        position = text.find(anchor, end - len(anchor) + 1)
 
 
-def _slices(text: str, start: int = 0) -> range:
-    """Where each begins. One call on a huge text would keep the interpreter from the event loop."""
-    return range(start, len(text), SLICE)
+class Haystack:
+    """A folded text in overlapping slices. One call on all of a huge text would hold up the event loop."""
 
+    def __init__(self, text: str, longest_word: int) -> None:
+        self._slices = [_folded(text[at : at + SLICE + longest_word]) for at in range(0, len(text), SLICE)]
 
-def _find(text: str, word: str, start: int = 0) -> int:
-    for at in _slices(text, start):
-        if (position := text.find(word, at, at + SLICE + len(word))) >= 0:
-            return position
-    return -1
+    def find(self, word: str, start: int = 0) -> int:
+        for number in range(start // SLICE, len(self._slices)):
+            if (position := self._slices[number].find(word, max(start - number * SLICE, 0))) >= 0:
+                return number * SLICE + position
+        return -1
+
+    def count(self, word: str) -> int:
+        return sum(part.count(word, 0, SLICE) for part in self._slices)
 
 
 def _folded(text: str) -> str:
     """Lower case with every offset kept, which `casefold` and a dotted capital I would not do."""
-    slices = (text[start : start + SLICE] for start in _slices(text))
-    return "".join([part.replace("\u0130", "i").lower().replace("\u03c2", "\u03c3") for part in slices])
+    return text.replace("\u0130", "i").lower().replace("\u03c2", "\u03c3")
