@@ -16,7 +16,13 @@ async def test_purging_takes_one_owners_data(store):
     await fill(store, "ann")
     await fill(store, "bob")
     counts = await store.purge("ann")
-    assert counts == {"conversations": 0, "checkpoints": 1, "notes": 1, "report_sends": 1, "report_conversations": 1}
+    assert counts == {
+        "conversations": 0,
+        "checkpoints": 1,
+        "notes": 1,
+        "report_sends": 1,
+        "report_conversations": 1,
+    }
     assert (await store.checkpoints.find([b"ann", b"bob"])).owner == "bob"
     assert [each.owner for each in await store.reports.conversations()] == ["bob"]
     assert await count(store, "report_chunks") == await count(store, "notes") == 1
