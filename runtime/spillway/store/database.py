@@ -85,8 +85,8 @@ class Database:
         if self._closed:
             return
         self._closed = True
-        if self._outage is None and (jobs := [_awaitable(job) for job in self._jobs.copy()]):
-            await asyncio.wait(jobs, timeout=URGENT_SECONDS)
+        if self._outage is None:
+            await asyncio.gather(*(_first_of(job, seconds=URGENT_SECONDS) for job in self._jobs.copy()))
         for task in (self._watching, self._probing):
             if task and not task.done():
                 task.cancel()
@@ -101,22 +101,20 @@ class Database:
         job = pool.submit(work, begin)
         self._jobs.add(job)
         job.add_done_callback(self._jobs.discard)
-        result = _awaitable(job)
         clock = asyncio.get_running_loop().time
         deadline = clock() + seconds
-        await asyncio.wait([result], timeout=min(SUSPECT_AFTER_SECONDS, seconds))
-        while not result.done() and self._outage is None and clock() < deadline:
-            waits: list[asyncio.Future[Any]] = [result, self._probe()]
-            await asyncio.wait(waits, timeout=deadline - clock(), return_when=asyncio.FIRST_COMPLETED)
+        await _first_of(job, seconds=min(SUSPECT_AFTER_SECONDS, seconds))
+        while not job.done() and self._outage is None and clock() < deadline:
+            await _first_of(job, self._probe(), seconds=deadline - clock())
             if self._outage is None:
-                await asyncio.wait([result], timeout=min(SUSPECT_AFTER_SECONDS, deadline - clock()))
-        if not result.done() or result.cancelled():
+                await _first_of(job, seconds=min(SUSPECT_AFTER_SECONDS, deadline - clock()))
+        if not job.done() or job.cancelled():
             job.cancel()
             self._require_available()
             raise StoreError(f"The store {self._engine.name} did not answer within {seconds:g} s.")
-        if isinstance(error := result.exception(), Unreachable):
+        if isinstance(error := job.exception(), Unreachable):
             self._declare_outage(str(error))
-        return result.result()
+        return job.result()
 
     def _require_available(self) -> None:
         if self._closed:
@@ -154,7 +152,7 @@ class Database:
         if self._closed:
             return
         job = self._prober.submit(_select_one, None)
-        await asyncio.wait([_awaitable(job)], timeout=PROBE_SECONDS)
+        await _first_of(job, seconds=PROBE_SECONDS)
         if not job.done() or job.cancelled():
             job.cancel()
             self._declare_outage(f"Cannot use the store {self._engine.name}: it does not answer.")
@@ -168,11 +166,27 @@ def _select_one(sql: Sql) -> None:
     sql.one("SELECT 1")
 
 
-def _awaitable(job: Future[T]) -> asyncio.Future[T]:
-    """Its caller may have left by the time it fails, which is no reason for asyncio to log a warning."""
-    future = asyncio.wrap_future(job)
-    future.add_done_callback(lambda done: done.cancelled() or done.exception())
-    return future
+async def _first_of(*jobs: Future[Any] | asyncio.Task[None], seconds: float) -> None:
+    """Waits, and cancels nothing. `asyncio.wait` on a wrapped future takes one more turn of the loop."""
+    loop = asyncio.get_running_loop()
+    woken = loop.create_future()
+
+    def wake() -> None:
+        if not woken.done():
+            woken.set_result(None)
+
+    def wake_from_any_thread(job: object) -> None:
+        # The loop may have closed by now.
+        with suppress(RuntimeError):
+            loop.call_soon_threadsafe(wake)
+
+    for job in jobs:
+        job.add_done_callback(wake_from_any_thread)
+    timer = loop.call_later(seconds, wake)
+    try:
+        await woken
+    finally:
+        timer.cancel()
 
 
 def engine_for(location: str) -> Engine:
