@@ -31,6 +31,7 @@ class Narrator(Outlet):
         self._continued = False
 
     async def forward(self, arrived: list[sse.Event], /) -> None:
+        self.followed = self._feed.followed
         if self._feed.quiet:
             return
         for event in arrived:

@@ -14,10 +14,11 @@ from spillway.recovery.failure import Classification, Classifier
 from spillway.recovery.usage import UNKNOWN, Usage, context_size, read_usage
 from spillway.send.ports import Outlet
 from spillway.upstream.reply import Reply
-from spillway.upstream.sse import EventParser
+from spillway.upstream.sse import DELTAS, EventParser
 from spillway.upstream.transport import Purpose, Response, Transport, TransportError, read_body
 
 LINGER_SECONDS = 0.25
+UNFOLLOWED_SECONDS = 0.2
 
 
 class Attempt:
@@ -108,6 +109,9 @@ class Attempt:
             if self.first_token_seconds is None and reply.has_content:
                 self.first_token_seconds = (time.time_ns() - self.started) / 1e9
             await outlet.forward(events)
+            if not outlet.followed and events and events[-1].name == DELTAS and reply.error is None:
+                # Being woken for each delta costs more than all the rest of a step.
+                await response.accumulate(UNFOLLOWED_SECONDS)
         if reply.finished and not response.ended:
             # Only a response that is read to its end leaves its connection fit for reuse.
             with suppress(TransportError, TimeoutError):

@@ -4,6 +4,7 @@ import asyncio
 import time
 import urllib.request
 from collections.abc import Mapping
+from contextlib import suppress
 from urllib.parse import quote
 
 import aiohttp
@@ -87,9 +88,21 @@ class HttpResponse:
         try:
             return await self._response.content.readany()
         except CONNECTION_ERRORS as error:
+            # aiohttp raises ahead of what arrived before the break, and has no public way to get at that.
+            if rest := b"".join(self._response.content._buffer):
+                self._response.content._buffer.clear()
+                return rest
             raise TransportError(f"The upstream's response broke off: {_describe(error)}") from error
         finally:
             self._waiting_since = None
+
+    async def accumulate(self, seconds: float) -> None:
+        content = self._response.content
+        if not content.exception():
+            # A break is for `read` to report.
+            with suppress(*CONNECTION_ERRORS):
+                async with asyncio.timeout(seconds):
+                    await content.wait_eof()
 
     async def close(self) -> None:
         if self._watch:

@@ -117,6 +117,9 @@ class SdkResponse:
             raise TransportError(f"The upstream's response broke off: {describe(error)}") from error
         return chunk
 
+    async def accumulate(self, seconds: float) -> None:
+        pass
+
     async def close(self) -> None:
         try:
             await self._chunks.aclose()

@@ -20,6 +20,9 @@ class WholeResponse:
         body, self._body = self._body, b""
         return body
 
+    async def accumulate(self, seconds: float) -> None:
+        pass
+
     async def close(self) -> None:
         pass
 

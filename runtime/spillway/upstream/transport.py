@@ -41,6 +41,9 @@ class Response(Protocol):
     async def read(self) -> bytes:
         """The next piece of the body, and nothing at its end. Raises `TransportError`."""
 
+    async def accumulate(self, seconds: float) -> None:
+        """May let the body pile up unread for this long, but never past its end."""
+
     async def close(self) -> None: ...
 
 
