@@ -52,9 +52,9 @@ def _otlp_exporter() -> SpanExporter:
         from opentelemetry.exporter.otlp.proto.grpc import trace_exporter as over_grpc
 
         return over_grpc.OTLPSpanExporter()
-    from spillway_telemetry.otlp import HttpExporter
+    from opentelemetry.exporter.otlp.proto.http import trace_exporter as over_http
 
-    return HttpExporter()
+    return over_http.OTLPSpanExporter()
 
 
 def _read(variable: str) -> str:

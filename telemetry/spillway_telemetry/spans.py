@@ -12,7 +12,6 @@ from spillway_telemetry import records as r
 from spillway_telemetry.attributes import Attributes
 from spillway_telemetry.names import printable
 
-SCOPE = "spillway"
 DECISION_SPANS: dict[type[r.Record], str] = {
     r.Withheld: "spillway.withhold",
     r.Reduced: "spillway.reduce",
@@ -45,7 +44,7 @@ class Spans:
 
     def __init__(self, provider: TracerProvider | None = None) -> None:
         self._provider = provider
-        self._tracer = trace.get_tracer(SCOPE, tracer_provider=provider)
+        self._tracer = trace.get_tracer("spillway", tracer_provider=provider)
         self._open: dict[str, _OpenSend] = {}
 
     def __call__(self, info: r.SendInfo, record: r.Record) -> None:
