@@ -64,6 +64,9 @@ class Recovery(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         if not self.target < self.headroom:
             raise ValueError(f"target ({self.target}) must be below headroom ({self.headroom})")
 
+    def runs(self, cascade: Cascade) -> bool:
+        return self.mode != "observe" and cascade in self.cascades
+
 
 class Price(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Dollars for a million tokens."""

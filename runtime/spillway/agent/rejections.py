@@ -12,7 +12,6 @@ from spillway.agent.narrator import Narrator
 from spillway.context.message import is_result
 from spillway.context.rounds import newest_user_messages
 from spillway.send.driver import Driver, Step
-from spillway.send.reducer import Reducer
 from spillway.send.request import Request
 from spillway.send.send import Send
 
@@ -29,7 +28,6 @@ NOT_CONTENT = re.compile(
 class Rejections:
     def __init__(self, journal: Journal, send: Send, driver: Driver, narrator: Narrator) -> None:
         self._journal, self._driver, self._narrator = journal, driver, narrator
-        self._reducer = Reducer(send, driver.view, narrator)
         self._acts = send.settings.mode != "observe"
 
     def note_refusal(self) -> None:
@@ -77,7 +75,7 @@ class Rejections:
         return sorted({*range(first - with_calls, start), *([] if named is None else [named])})
 
     async def _withdraw(self, positions: Sequence[int]) -> bool:
-        return await self._reducer.edit(lambda plan: plan.withdraw(positions))
+        return await self._driver.reducer.edit(lambda plan: plan.withdraw(positions))
 
 
 def _named(step: Step) -> int | None:

@@ -85,7 +85,7 @@ def decide(trouble: Trouble, spent: Budgets, allowed: Allowance, settings: Recov
     """`jitter` is a random number from 0 to 1."""
     error = trouble.error
     cascade = "bytes" if error.media else CASCADE_OF.get(error.kind)
-    if cascade not in settings.cascades or settings.mode == "observe":
+    if cascade is None or not settings.runs(cascade):
         return Surface()
     if trouble.delivered and not trouble.truncated:
         return Surface()
@@ -98,7 +98,7 @@ def decide(trouble: Trouble, spent: Budgets, allowed: Allowance, settings: Recov
     if error.kind == "max_output_tokens" or trouble.delivered:
         return (
             _finish_output(trouble, spent, allowed)
-            if "output" in settings.cascades and trouble.recovers_output
+            if settings.runs("output") and trouble.recovers_output
             else Surface()
         )
     if trouble.output_left is not None and trouble.output_left <= 0:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from spillway.recovery import rules, size_rules
 from spillway.recovery.counts import Counts, read_counts, read_output_cap
-from spillway.recovery.failure import Classification
+from spillway.recovery.failure import OVERFLOWS, Classification
 from spillway.recovery.unwrap import unwrap
 from spillway.recovery.wording import normalise, without_echoes
 from spillway_telemetry.records import Kind
@@ -48,7 +48,7 @@ def classify(status: int | None, body: object) -> Classification:
 
     index = _MESSAGE_INDEX.search(text)
     message_index = int(index[1]) if index else None
-    if kind in ("context_overflow", "input_plus_output"):
+    if kind in OVERFLOWS:
         return Classification(
             kind, counts.prompt, counts.window, counts.at_least, False, message_index, message
         )

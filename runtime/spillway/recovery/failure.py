@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from spillway_telemetry.records import Kind
 
+OVERFLOWS = ("context_overflow", "input_plus_output")
+
 
 class Classification(Struct, frozen=True):
     kind: Kind

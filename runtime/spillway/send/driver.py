@@ -5,8 +5,6 @@ what was done about it. A step closes with `RecoveryEnded` for each kind withhel
 has a reply to keep. Cancelling the task stops it at once, with no further call.
 """
 
-import asyncio
-import random
 import time
 from typing import Literal
 
@@ -16,7 +14,7 @@ from msgspec.structs import replace
 from spillway.context.message import Block
 from spillway.context.plan import Plan
 from spillway.recovery.cascade import Action, Continue, Reduce, Resize, Surface, Trouble, Wait, decide
-from spillway.recovery.failure import Classification
+from spillway.recovery.failure import OVERFLOWS, Classification
 from spillway.send.attempt import Attempt
 from spillway.send.diagnosis import truncation
 from spillway.send.output import Output, salvage
@@ -27,8 +25,6 @@ from spillway.send.request import Request
 from spillway.send.send import Send
 from spillway_telemetry import records
 from spillway_telemetry.records import Kind
-
-OVERFLOWS = ("context_overflow", "input_plus_output")
 
 
 class Step(Struct, frozen=True):
@@ -48,7 +44,7 @@ class Driver:
     def __init__(self, send: Send, outlet: Outlet) -> None:
         self.view = PromptView(send)
         self._send, self._outlet = send, outlet
-        self._reducer = Reducer(send, self.view, outlet)
+        self.reducer = Reducer(send, self.view, outlet)
         self._withheld_since: dict[Kind, int] = {}
 
     async def step(self, request: Request) -> Step:
@@ -60,10 +56,10 @@ class Driver:
         try:
             while True:
                 await self.view.update(output.continuation())
-                await self._reducer.guard()
+                await self.reducer.guard()
                 attempt = await self._attempt(output)
                 trouble = self._diagnose(attempt, output)
-                action = self._decide(trouble) if trouble else None
+                action = self._send.decide(trouble) if trouble else None
                 self._account(attempt, output, trouble, action)
                 if not trouble or not action:
                     result = "recovered"
@@ -82,14 +78,14 @@ class Driver:
         if any(b'thinking"' in message.raw for message in request.history):
             await self.view.begin(request)
             await self.view.update(())
-            await self._reducer.edit(Plan.strip_thinking, "proactive")
+            await self.reducer.edit(Plan.strip_thinking, "proactive")
 
     async def _attempt(self, output: Output) -> Attempt:
         view = self.view
         request, settings = view.request, self._send.settings
         if request.recovers_output and request.output_limit:
             output.max_tokens = min(output.max_tokens, max(request.output_limit - output.spent, 1))
-        acts = request.rewritable and settings.mode != "observe" and "overflow" in settings.cascades
+        acts = request.rewritable and settings.runs("overflow")
         self._outlet.hold(acts and view.may_fill_window(output.max_tokens))
         attempt = Attempt(
             "step", request.model, output.max_tokens, self._outlet, wants_stream=request.wants_stream
@@ -122,10 +118,6 @@ class Driver:
             # Output held to a schema starts from the top each time.
             continuable=truncated and not request.fields.object("output_config").get("format"),
         )
-
-    def _decide(self, trouble: Trouble) -> Action:
-        send = self._send
-        return decide(trouble, send.state.budgets, send.allowed, send.settings, random.random())
 
     def _account(
         self, attempt: Attempt, output: Output, trouble: Trouble | None, action: Action | None
@@ -167,11 +159,11 @@ class Driver:
         self._withhold(error, attempt.status)
         while isinstance(action, Reduce):
             send.spend(action.budget)
-            if await self._reducer.climb(action.budget, error):
+            if await self.reducer.climb(action.budget, error):
                 if output.squeezed:
                     output.max_tokens, output.squeezed = self.view.request.max_tokens, False
                 break
-            action = self._decide(trouble)
+            action = send.decide(trouble)
         match action:
             case Surface(exhausted):
                 if exhausted:
@@ -191,9 +183,7 @@ class Driver:
                 output.max_tokens, output.squeezed = max_tokens, error.kind == "input_plus_output"
         self._outlet.discard()
         if isinstance(action, Wait):
-            send.spend(action.budget, action.seconds)
-            send.emit(records.BackedOff(kind=error.kind, seconds=action.seconds))
-            await asyncio.sleep(action.seconds)
+            await send.back_off(action, error.kind)
         return True
 
     def _withhold(self, error: Classification, status: int | None) -> None:

@@ -1,9 +1,12 @@
 """A send: its identity, its state, and the records that account for both."""
 
+import asyncio
+import random
 import secrets
 import time
 
 from spillway.recovery.budgets import allowance
+from spillway.recovery.cascade import Action, Trouble, Wait, decide
 from spillway.recovery.state import SendState
 from spillway.recovery.usage import UNKNOWN
 from spillway.send.attempt import Attempt
@@ -12,6 +15,7 @@ from spillway.settings import Recovery
 from spillway.upstream.transport import Transport
 from spillway_telemetry.records import (
     Attempted,
+    BackedOff,
     Budget,
     BudgetUsed,
     Composition,
@@ -70,6 +74,14 @@ class Send:
         used = self.state.budgets.used[budget]
         self.emit(BudgetUsed(budget=budget, used=used, limit=self.allowed[budget]))
         return used
+
+    def decide(self, trouble: Trouble) -> Action:
+        return decide(trouble, self.state.budgets, self.allowed, self.settings, random.random())
+
+    async def back_off(self, wait: Wait, kind: Kind) -> None:
+        self.spend(wait.budget, wait.seconds)
+        self.emit(BackedOff(kind=kind, seconds=wait.seconds))
+        await asyncio.sleep(wait.seconds)
 
     def tool_round_completed(self) -> None:
         self.state.budgets = self.state.budgets.after_tool_round()

@@ -3,18 +3,17 @@
 import asyncio
 import hashlib
 import logging
-import random
 from collections.abc import Sequence
 
 from msgspec import json
 
 from spillway.context.message import Message, text_of
 from spillway.context.rendering import render, take_piece
-from spillway.recovery.cascade import Trouble, Wait, decide
+from spillway.recovery.cascade import Trouble, Wait
+from spillway.recovery.failure import OVERFLOWS
 from spillway.send.attempt import Attempt
 from spillway.send.ports import Outlet
 from spillway.send.send import Send
-from spillway_telemetry.records import BackedOff
 
 INSTRUCTIONS = (
     "You write the working notes that let an AI agent carry on after its earlier messages are removed. "
@@ -27,7 +26,7 @@ BYTES_PER_TOKEN = 3
 PLANNED_PIECES = 3
 LONGEST_SUMMARY, SHORTEST_SUMMARY = 3000, 40
 SMALLEST_PIECE = 200
-TOO_LARGE = ("context_overflow", "input_plus_output", "request_bytes")
+TOO_LARGE = (*OVERFLOWS, "request_bytes")
 FAILED = ""
 
 log = logging.getLogger("spillway")
@@ -113,12 +112,10 @@ class Summary:
             trouble = Trouble(
                 error=error, max_tokens=0, retry_after=attempt.retry_after, should_retry=attempt.should_retry
             )
-            wait = decide(trouble, send.state.budgets, send.allowed, send.settings, random.random())
+            wait = send.decide(trouble)
             if not isinstance(wait, Wait) or self.calls >= send.settings.summary_calls:
                 return False
-            send.spend(wait.budget, wait.seconds)
-            send.emit(BackedOff(kind=error.kind, seconds=wait.seconds))
-            await asyncio.sleep(wait.seconds)
+            await send.back_off(wait, error.kind)
         self._words = min(self._words, self._max_tokens // 3)
         return self._words > 0
 

@@ -6,6 +6,7 @@ from aiohttp import web
 from msgspec import json
 from multidict import CIMultiDict
 
+from spillway.recovery.failure import OVERFLOWS
 from spillway.send.driver import Driver, Step
 from spillway.send.ports import Memory
 from spillway.send.request import Request
@@ -110,12 +111,11 @@ class Exchange:
         self._told.withheld.clear()
         if self._stream.committed or self._stream.delivered:
             return await self._stream.fail(error_event(attempt, error.message))
-        acts = self._send.settings.mode != "observe" and "overflow" in self._send.settings.cascades
         headers = self._told.headers({} if attempt.broke else attempt.headers)
         if self._told.retried:
             # The retries have been made, and the client's own would multiply them.
             headers["x-should-retry"] = "false"
-        if acts and is_threaded(self._request) and error.kind in ("context_overflow", "input_plus_output"):
+        if error.kind in OVERFLOWS and self._send.settings.runs("overflow") and is_threaded(self._request):
             status, own = 400, thread_refusal(error.message)
         elif attempt.broke:
             status, own = 502, envelope("api_error", error.message)

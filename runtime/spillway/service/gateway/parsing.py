@@ -37,7 +37,6 @@ def parse(body: bytes, headers: Mapping[str, str], settings: Recovery) -> Reques
         return None
     if not history or max_tokens < 0:
         return None
-    acts = settings.mode != "observe" and not held_elsewhere
     return Request(
         model=model,
         max_tokens=max_tokens,
@@ -46,7 +45,7 @@ def parse(body: bytes, headers: Mapping[str, str], settings: Recovery) -> Reques
         original=body,
         rewritable=not held_elsewhere,
         proactive=not held_elsewhere and not managed,
-        recovers_output=acts and "output" in settings.cascades and (output_limit or 0) > max_tokens,
+        recovers_output=settings.runs("output") and not held_elsewhere and (output_limit or 0) > max_tokens,
         output_limit=output_limit,
     )
 
